@@ -1,0 +1,50 @@
+"""The project's one coding of categories. The studies and `tables.py` both use it.
+
+A column of a numeric type stays as it is. Any other column is a category: its levels are sorted as text, the
+first is the base, and each other level gets a 0/1 column named `column=level`. A missing category is NaN in all of
+its columns, so that mean imputation replaces it by the levels' shares.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MAX_LEVELS = 1000
+
+
+def find_levels(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """The sorted levels of each column that is not numeric. Store them to code new rows alike."""
+    levels = {
+        str(name): sorted(column.dropna().astype(str).unique())
+        for name, column in frame.items()
+        if not pd.api.types.is_numeric_dtype(column)
+    }
+    for name, found in levels.items():
+        if len(found) > MAX_LEVELS:
+            raise ValueError(f"column {name!r} has {len(found)} different texts; a category has at most {MAX_LEVELS}")
+    return levels
+
+
+def encode(frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> tuple[NDArray[np.float64], list[str]]:
+    """The frame as a matrix with NaN for missing cells, and the names of the matrix's columns."""
+    blocks, names = [np.empty((len(frame), 0))], []
+    for label, column in frame.items():
+        name = str(label)
+        if name in levels:
+            blocks.append(_indicators(name, column, levels[name]))
+            names += [f"{name}={level}" for level in levels[name][1:]]
+        else:
+            blocks.append(column.to_numpy(dtype=np.float64, na_value=np.nan)[:, None])
+            names.append(name)
+    return np.hstack(blocks), names
+
+
+def _indicators(name: str, column: pd.Series, levels: Sequence[str]) -> NDArray[np.float64]:
+    missing = column.isna().to_numpy()
+    codes = pd.Index(levels).get_indexer(column.astype(str))
+    unknown = (codes < 0) & ~missing
+    if unknown.any():
+        raise ValueError(f"column {name!r} has the level {column[unknown].iloc[0]!r}, not one of {list(levels)}")
+    return np.where(missing[:, None], np.nan, codes[:, None] == np.arange(1, len(levels)))
