@@ -1,0 +1,1 @@
+from regression._logit_baseline import *  # noqa: F403

@@ -1,0 +1,27 @@
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats = NDArray[np.float64]
+_Indices = NDArray[np.intp]
+
+def has_avx2() -> bool: ...
+
+class Likelihood:
+    def __init__(
+        self, Z: _Floats, targets: _Floats, starts: _Indices, weights: _Floats, members: _Indices, stop: bytearray
+    ) -> None: ...
+    def derivatives(self, b: _Floats) -> tuple[float, _Floats]: ...
+    def scores(self, coefs: _Floats, zero_one: bool) -> _Floats: ...
+
+class Newton:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        P: _Floats,
+        ridge: _Floats,
+        reach: _Floats,
+        anchor: int,
+        nonnegative: bool,
+        tolerance: float,
+    ) -> None: ...
+    def path(self, alphas: _Floats, start: _Floats) -> tuple[_Floats, bool]: ...

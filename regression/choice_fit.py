@@ -1,0 +1,251 @@
+"""The conditional logit on plain arrays. Only NumPy is imported, so a learner can refit in its inner loop.
+
+    sets = ChoiceSets(X, chosen, sizes)                # the rows of a set are adjacent; X is already directed
+    weights = sets.fit(alpha=1.0, penalty="stew")      # or "ridge" or "none"; also nonnegative= and start=
+    best = sets.cross_validate(alphas, scoring="error")   # .alpha, .coef, .scores
+
+A fit minimizes the summed negative log-likelihood plus alpha times sum_{i<j} (b_i - b_j)^2 for "stew", or
+sum(b^2) for "ridge". A vanishing ridge is always added, so that separable choices and dependent columns have one
+finite answer, wherever the search starts.
+"""
+
+import copy
+import importlib
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from regression import _logit_baseline
+from regression.penalty import stew_matrix
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Penalty = Literal["stew", "ridge", "none"]
+Scoring = Literal["error", "log_loss"]
+
+MAX_PREDICTORS = 1000
+MAX_MAGNITUDE = 1e50
+VANISHING_RIDGE = 1e-10  # per squared typical size of a column's differences within a set
+# The last Newton step moves no utility by more than this, and leaves an error of about its square.
+FIT_TOLERANCE, FOLD_TOLERANCE = 1e-6, 5e-2
+
+_use_avx2 = _logit_baseline.has_avx2() and os.environ.get("STEW_KERNEL") != "baseline"
+kernel = importlib.import_module("regression._logit_avx2") if _use_avx2 else _logit_baseline
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    alpha: float  # the best; of several that tie, the largest
+    coef: Floats  # fitted to all the sets at that alpha
+    scores: Floats  # for each alpha in the order given, the mean over the sets, each scored while held out
+
+
+class ChoiceSets:
+    """Choices to fit.
+
+    X has one row for each alternative: the first `sizes[0]` rows are the first set, and so on. `chosen` is 1 in
+    the chosen row and 0 elsewhere, or any shares that sum to 1 in each set. `weights` has one entry for each set.
+    """
+
+    def __init__(self, X: ArrayLike, chosen: ArrayLike, sizes: ArrayLike, weights: ArrayLike | None = None) -> None:
+        X, counts = _numbers("X", X, 2), _numbers("sizes", sizes, 1, least=1)
+        if not 1 <= X.shape[1] <= MAX_PREDICTORS:
+            raise ValueError(f"X must have from 1 to {MAX_PREDICTORS} columns, not {X.shape[1]}")
+        if not len(X) or counts.sum() != len(X) or (counts % 1).any():
+            raise ValueError(f"sizes must be whole numbers, at least one, that sum to the {len(X)} rows of X")
+        self.sizes = counts.astype(np.intp)
+        self._starts = np.concatenate(([0], np.cumsum(self.sizes)), dtype=np.intp)
+        first = self._starts[:-1]
+        self._targets = _numbers("chosen", chosen, 1, least=0, length=len(X)).copy()
+        totals = np.add.reduceat(self._targets, first)
+        if (wrong := np.flatnonzero(abs(totals - 1) > 1e-6)).size:
+            raise ValueError(f"chosen must sum to 1 in each set, but sums to {totals[wrong[0]]:g} in set {wrong[0]}")
+        self._targets /= np.repeat(totals, self.sizes)
+        weights = _numbers("weights", np.ones(len(first)) if weights is None else weights, 1, 0, len(first))
+        self._unit = weights.mean()
+        if self._unit < 1 / MAX_MAGNITUDE:
+            raise ValueError("the weights of the sets are all zero")
+        self._weights = weights / self._unit
+        self._largest_first = np.argsort(-self.sizes, kind="stable")
+
+        # Only differences within a set matter. Taking them first leaves exact zeros in a column that never varies.
+        self._Z = Z = X - np.repeat(X[first], self.sizes, axis=0)
+        Z -= np.repeat(np.add.reduceat(Z * self._targets[:, None], first), self.sizes, axis=0)
+        reach = np.maximum(Z.max(axis=0), -Z.min(axis=0))
+        varies = reach > 1 / MAX_MAGNITUDE
+        # A geometric mean, which a few cells such as a price of 999999 cannot inflate.
+        exponent = np.frexp(Z)[1].sum(axis=0) // np.maximum(np.count_nonzero(Z, axis=0), 1)
+        typical = np.maximum(np.ldexp(1.0, exponent - 1), 1e-9 * reach)
+        least = typical[varies].min() if varies.any() else 1.0
+        self._ridge = VANISHING_RIDGE * np.where(varies, typical, least) ** 2
+        self._reach = np.where(varies, reach, least)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def directed(self, directions: ArrayLike) -> "ChoiceSets":
+        """The same choices, with each column multiplied by its +1 or -1."""
+        signs = self._coef("directions", directions)
+        if (abs(signs) != 1).any():
+            raise ValueError("directions must be +1 or -1")
+        sets = copy.copy(self)
+        sets._Z = self._Z * signs if (signs < 0).any() else self._Z
+        return sets
+
+    def fit(
+        self,
+        alpha: float = 0.0,
+        *,
+        penalty: Penalty = "stew",
+        nonnegative: bool = False,
+        start: ArrayLike | None = None,
+    ) -> Floats:
+        """The weights at one alpha. A `start` near them saves time."""
+        return self.path([alpha], penalty=penalty, nonnegative=nonnegative, start=start)[0]
+
+    def path(
+        self, alphas: ArrayLike, *, penalty: Penalty = "stew", nonnegative: bool = False, start: ArrayLike | None = None
+    ) -> Floats:
+        """The weights at each alpha, one row for each."""
+        falling, position = _falling(alphas)
+        return self._solve(self._likelihood(), falling, penalty, nonnegative, FIT_TOLERANCE, start)[position]
+
+    def grid(self) -> Floats:
+        """0 and 99 log-spaced alphas that, in any units, run from no effect to the penalty's limit."""
+        curvature = np.diag(self._likelihood().derivatives(np.zeros(len(self._reach)))[1]) * self._unit
+        curvature = curvature[curvature > 0] if curvature.any() else np.ones(1)
+        ends = np.clip([1e-5 * curvature.min() / len(self), 1e3 * curvature.max()], 1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
+        return np.concatenate(([0.0], np.geomspace(ends[0], ends[1], 99)))
+
+    def cross_validate(
+        self,
+        alphas: ArrayLike,
+        *,
+        penalty: Penalty = "stew",
+        nonnegative: bool = False,
+        folds: int | ArrayLike = 10,
+        scoring: Scoring = "error",
+        threads: int = 1,
+        direct: Callable[[NDArray[np.bool_]], Floats] | None = None,
+    ) -> CrossValidation:
+        """Choose alpha by the held-out 0/1 "error" or "log_loss", and fit all the sets with it.
+
+        With `folds=k`, set i is in fold i % k, so there are at most as many folds as sets. An array gives each
+        set's fold instead. Rows that tie for the best rating share the credit for the choice.
+        `direct` learns the columns' directions in each fold, from a mask of the sets that it may look at.
+        """
+        if scoring not in ("error", "log_loss"):
+            raise ValueError(f'scoring must be "error" or "log_loss", not {scoring!r}')
+        falling, position = _falling(alphas)
+        if isinstance(folds, Integral):
+            folds = np.arange(len(self)) % min(max(int(folds), 1), len(self))
+        fold_of = _numbers("folds", folds, 1, length=len(self))
+        if len(labels := np.unique(fold_of)) < 2:
+            raise ValueError("cross-validation needs at least 2 choice sets and 2 folds")
+        stop = bytearray(1)
+
+        def score(label: float) -> Floats:
+            held = fold_of == label
+            sets = self if direct is None else self.directed(direct(~held))
+            training = sets._likelihood(~held, stop)
+            coefs = self._solve(training, falling, penalty, nonnegative, FOLD_TOLERANCE)
+            return sets._likelihood(held, stop).scores(coefs, scoring == "error")
+
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                scores = np.sum(list((map if threads == 1 else pool.map)(score, labels)), axis=0) / len(self)
+            finally:
+                stop[0] = 1  # Ctrl-C reaches only this thread
+        alpha = float(falling[np.argmax(scores <= scores.min() + 1e-12)])
+        signs = np.ones(len(self._reach)) if direct is None else direct(np.ones(len(self), bool))
+        coef = signs * self.directed(signs).fit(alpha, penalty=penalty, nonnegative=nonnegative)
+        return CrossValidation(alpha, coef, scores[position])
+
+    def log_likelihood(self, coef: ArrayLike) -> float:
+        """The weighted sum over the sets of the log probability of the choice."""
+        return float(-self._unit * self._likelihood().scores(self._coef("coef", coef)[None], False)[0])
+
+    def std_error(
+        self, coef: ArrayLike, alpha: float = 0.0, *, penalty: Penalty = "stew", nonnegative: bool = False
+    ) -> Floats:
+        """Standard errors of a fit, from the inverse of the objective's curvature.
+
+        They are inf for weights that the data leave open (separable choices, dependent columns), and NaN for
+        those that `nonnegative` holds at zero.
+        """
+        coef = self._coef("coef", coef)
+        free = coef > 0 if nonnegative else np.ones(len(coef), bool)
+        curvature = self._likelihood().derivatives(coef)[1] + 2 * np.diag(self._ridge)
+        curvature = (curvature + 2 * alpha / self._unit * self._penalty(penalty))[np.ix_(free, free)]
+        scale = np.diag(curvature) ** -0.5
+        values, vectors = np.linalg.eigh(curvature * np.outer(scale, scale))
+        ridge_part = 2 * self._ridge[free] * scale**2 @ vectors**2
+        flat = (values < 1e-14) | (ridge_part > 1e-3 * values)
+        variance = vectors[:, ~flat] ** 2 @ (1 / values[~flat]) * scale**2 / self._unit
+        errors = np.full(len(coef), np.nan)
+        errors[free] = np.where((vectors[:, flat] ** 2).sum(axis=1) > 1e-6, np.inf, np.sqrt(variance))
+        return errors
+
+    def _coef(self, name: str, values: ArrayLike) -> Floats:
+        return _numbers(name, values, 1, length=len(self._reach))
+
+    def _penalty(self, penalty: Penalty) -> Floats:
+        if penalty not in ("stew", "ridge", "none"):
+            raise ValueError(f'penalty must be "stew", "ridge" or "none", not {penalty!r}')
+        return stew_matrix(len(self._reach)) if penalty == "stew" else np.eye(len(self._reach)) * (penalty == "ridge")
+
+    def _likelihood(
+        self, keep: NDArray[np.bool_] | None = None, stop: bytearray | None = None
+    ) -> _logit_baseline.Likelihood:
+        members = self._largest_first if keep is None else self._largest_first[keep[self._largest_first]]
+        return kernel.Likelihood(self._Z, self._targets, self._starts, self._weights, members, stop or bytearray(1))
+
+    def _solve(
+        self,
+        likelihood: _logit_baseline.Likelihood,
+        falling: Floats,
+        penalty: Penalty,
+        nonnegative: bool,
+        tolerance: float,
+        start: ArrayLike | None = None,
+    ) -> Floats:
+        anchor = int(self._reach.argmax()) if penalty == "stew" else -1
+        solver = kernel.Newton(
+            likelihood, self._penalty(penalty), self._ridge, self._reach, anchor, nonnegative, tolerance
+        )
+        start = np.zeros(len(self._reach)) if start is None else self._coef("start", start)
+        coefs, converged = solver.path(falling / self._unit, start)
+        if not converged:
+            warnings.warn("the conditional logit did not converge: rescale the columns", RuntimeWarning, stacklevel=3)
+        return coefs
+
+
+def _falling(alphas: ArrayLike) -> tuple[Floats, Indices]:
+    """The distinct alphas from the largest down, and the place there of each one given."""
+    negated, position = np.unique(-_numbers("alpha", alphas, 1, least=0), return_inverse=True)
+    if not len(negated):
+        raise ValueError("give at least one alpha")
+    return -negated, position
+
+
+def _numbers(
+    name: str, values: ArrayLike, ndim: int, least: float = -MAX_MAGNITUDE, length: int | None = None
+) -> Floats:
+    """`values` as the aligned, contiguous and finite doubles that the kernel takes on trust."""
+    try:
+        array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from error
+    if array.ndim != ndim or length not in (None, len(array)):
+        expected = f"{ndim} dimension(s)" if length is None else f"shape ({length},)"
+        raise ValueError(f"{name} must have {expected}, but has shape {array.shape}")
+    if array.size and not least <= array.min() <= array.max() <= MAX_MAGNITUDE:
+        raise ValueError(f"{name} must be finite, and from {least:g} to {MAX_MAGNITUDE:g}")
+    return np.require(array, requirements="CA")
