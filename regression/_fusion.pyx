@@ -1,0 +1,205 @@
+"""An exact solver for penalties that are sums of absolute differences between weights.
+
+Lay the weights out in a row: in the chain's order for total variation, or by rising value when all pairs are
+penalized. They are then a common level plus *steps*, each of which lifts every weight from some place on:
+
+    weights   2 2 5 5 5 6   =   2 x (1 1 1 1 1 1)  +  3 x (0 0 1 1 1 1)  +  1 x (0 0 0 0 0 1)
+
+The penalty is linear in the steps' heights: a step costs its height for each penalized pair that it separates. So this
+is non-negative least squares, and Lawson and Hanson's method applies. Fit the present steps, drop any whose height
+reaches zero, add the one that would help most, and repeat. Weights with no step between them are exactly equal.
+"""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport fabs, hypot, sqrt
+from libc.stdlib cimport qsort
+
+
+cdef struct Entry:
+    double pull  # of the residuals on this weight: X'(y - Xw)
+    Py_ssize_t column
+
+
+cdef int by_pull(const void* left, const void* right) noexcept nogil:
+    cdef double a = (<const Entry*>left).pull, b = (<const Entry*>right).pull
+    return (a > b) - (a < b)
+
+
+cdef class Staircase:
+    """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.
+
+    `times_gram(w)` is Gw, `rank` bounds the rank of G, and `rounding` is the least eigenvalue that counts.
+    """
+
+    cdef object times_gram, probe
+    cdef const double[::1] xy
+    cdef double[::1] probe_view, tail, height, sign, slope, move, jump
+    cdef double[:, ::1] factor  # the lower Cholesky factor of the steps' Gram matrix
+    cdef Py_ssize_t[::1] place  # of each step; step 0 is the common level, at place 0 and of either sign
+    cdef unsigned char[::1] taken  # whether a place has a step
+    cdef Entry[::1] row
+    cdef Py_ssize_t p, steps
+    cdef bint all_pairs
+    cdef double rounding
+
+    def __init__(self, times_gram, const double[::1] xy, bint all_pairs, Py_ssize_t rank, double rounding):
+        self.times_gram, self.xy, self.all_pairs, self.rounding, self.p = times_gram, xy, all_pairs, rounding, len(xy)
+        if self.p < 1 or rank < 0:
+            raise ValueError("there must be a column, and the rank cannot be negative")
+        room = min(self.p, rank + 16)
+        self.probe_view = self.probe = np.zeros(self.p)
+        self.tail, self.jump = np.zeros((2, self.p))
+        self.height, self.sign, self.slope, self.move = np.zeros((4, room))
+        self.factor = np.zeros((room, room))
+        self.place = np.zeros(room, np.intp)
+        self.taken = np.zeros(self.p, np.uint8)
+        row = np.zeros(self.p, np.dtype([("pull", np.float64), ("column", np.intp)], align=True))
+        row["column"] = np.arange(self.p)
+        self.row = row
+        self.add_step(0, 1)
+
+    def solve(self, double alpha, double tolerance, double[::1] out):
+        """Write the weights to `out`. Returns whether no step could gain more than `tolerance` for its height."""
+        cdef Py_ssize_t i, best, refinements = 0
+        cdef double worst, gain, best_gain
+        if out.shape[0] != self.p:
+            raise ValueError("out must have one entry for each column")
+        for _ in range(1000 + 200 * self.p):
+            PyErr_CheckSignals()
+            self.measure()
+            worst = 0
+            for i in range(self.steps):
+                self.slope[i] = self.sign[i] * self.tail[self.place[i]] - alpha / 2 * self.cost(self.place[i])
+                worst = max(worst, fabs(self.slope[i]))
+            if worst > tolerance and refinements < 4:
+                refinements += 1
+            else:
+                # What refinement cannot remove is rounding error, and a new step must stand out from it.
+                best, best_gain = 0, max(tolerance, 4 * worst)
+                for i in range(1, self.p):
+                    gain = (self.tail[i] if self.all_pairs else fabs(self.tail[i])) - alpha / 2 * self.cost(i)
+                    if gain > best_gain and not self.taken[i]:
+                        best, best_gain = i, gain
+                if best == 0 or self.steps == self.place.shape[0]:
+                    self.write_weights(out)
+                    return best == 0
+                self.slope[self.steps], refinements = best_gain, 0
+                self.add_step(best, 1 if self.tail[best] > 0 else -1)
+            self.fit_heights()
+        self.write_weights(out)
+        return False
+
+    cdef inline double cost(self, Py_ssize_t place) noexcept:
+        """The number of penalized pairs that a step here separates."""
+        return <double>place * (self.p - place) if self.all_pairs else place > 0
+
+    cdef void write_weights(self, double[::1] out) noexcept:
+        cdef Py_ssize_t i
+        cdef double level = 0
+        for i in range(self.steps):
+            self.jump[self.place[i]] = self.sign[i] * self.height[i]
+        for i in range(self.p):
+            if self.taken[i]:
+                level += self.jump[i]
+            out[self.row[i].column] = level
+
+    cdef const double[::1] gram_times_probe(self):
+        cdef const double[::1] product = self.times_gram(self.probe)
+        if product.shape[0] != self.p:
+            raise ValueError("times_gram must give one entry for each column")
+        return product
+
+    cdef void measure(self):
+        """Set `tail` to the total pull on the weights from each place on."""
+        cdef Py_ssize_t i, start = 0
+        self.write_weights(self.probe_view)
+        cdef const double[::1] product = self.gram_times_probe()
+        for i in range(self.p):
+            self.row[i].pull = self.xy[self.row[i].column] - product[self.row[i].column]
+        # Equal weights may stand in any order. The best to lift are those pulled hardest, so they go last.
+        for i in range(1, self.p + 1 if self.all_pairs else 0):
+            if i == self.p or self.taken[i]:
+                qsort(&self.row[start], i - start, sizeof(Entry), by_pull)
+                start = i
+        self.sum_tails()
+
+    cdef void sum_tails(self) noexcept:
+        cdef Py_ssize_t i
+        cdef double total = 0
+        for i in range(self.p - 1, -1, -1):
+            total += self.row[i].pull
+            self.tail[i] = total
+
+    cdef void add_step(self, Py_ssize_t place, double sign):
+        cdef Py_ssize_t i, new = self.steps
+        for i in range(self.p):
+            self.probe_view[self.row[i].column] = sign if i >= place else 0
+        cdef const double[::1] product = self.gram_times_probe()
+        for i in range(self.p):
+            self.row[i].pull = product[self.row[i].column]
+        self.sum_tails()
+        cdef double* line = &self.factor[new, 0]
+        for i in range(new):
+            line[i] = self.sign[i] * self.tail[self.place[i]]
+        self.substitute_forward(line)
+        cdef double pivot = sign * self.tail[place]
+        for i in range(new):
+            pivot -= line[i] * line[i]
+        if pivot <= self.rounding:
+            # The data cannot tell this step from the others. A tiny pivot sends the next move along that tie until
+            # a height reaches zero. The common level has no such bound, and a huge pivot holds it at zero.
+            pivot = self.rounding if new else 1e300
+        line[new] = sqrt(pivot)
+        self.place[new], self.sign[new], self.height[new], self.taken[place] = place, sign, 0, True
+        self.steps += 1
+
+    cdef void substitute_forward(self, double* vector) noexcept:
+        cdef Py_ssize_t i, j
+        cdef double rest
+        for i in range(self.steps):
+            rest = vector[i]
+            for j in range(i):
+                rest -= self.factor[i, j] * vector[j]
+            vector[i] = rest / self.factor[i, i]
+
+    cdef void fit_heights(self) noexcept:
+        """Take a Newton step. Where a height would pass zero, stop there, drop that step, and go on."""
+        cdef Py_ssize_t i, j, blocking
+        cdef double share
+        while True:
+            self.move[:self.steps] = self.slope[:self.steps]
+            self.substitute_forward(&self.move[0])
+            for i in range(self.steps - 1, -1, -1):
+                self.move[i] /= self.factor[i, i]
+                for j in range(i):
+                    self.move[j] -= self.factor[i, j] * self.move[i]
+            blocking, share = 0, 1
+            for i in range(1, self.steps):
+                if self.height[i] + share * self.move[i] < 0 and self.move[i] < 0:
+                    blocking, share = i, -self.height[i] / self.move[i]
+            for i in range(self.steps):
+                self.height[i] += share * self.move[i]
+                self.slope[i] *= 1 - share
+            if blocking == 0:
+                return
+            self.drop_step(blocking)
+
+    cdef void drop_step(self, Py_ssize_t dropped) noexcept:
+        """Take a row out of the factor, and rotate pairs of columns to make it triangular again."""
+        cdef Py_ssize_t i, j
+        cdef double length, cosine, sine, left, right
+        self.taken[self.place[dropped]] = False
+        self.steps -= 1
+        for i in range(dropped, self.steps):
+            self.place[i], self.sign[i] = self.place[i + 1], self.sign[i + 1]
+            self.height[i], self.slope[i] = self.height[i + 1], self.slope[i + 1]
+            for j in range(i + 2):
+                self.factor[i, j] = self.factor[i + 1, j]
+        for j in range(dropped, self.steps):
+            length = hypot(self.factor[j, j], self.factor[j, j + 1])
+            cosine, sine = self.factor[j, j] / length, self.factor[j, j + 1] / length
+            for i in range(j, self.steps):
+                left, right = self.factor[i, j], self.factor[i, j + 1]
+                self.factor[i, j], self.factor[i, j + 1] = cosine * left + sine * right, cosine * right - sine * left

@@ -1,0 +1,235 @@
+"""STEW and its relatives as scikit-learn regressors."""
+
+from collections.abc import Iterable
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from regression.directions import Directions, resolve_directions
+from regression.fused import fused_path
+from regression.least_squares import Array, Problems
+from regression.quadratic import equal_weights, stew_path
+from regression.tuning import Folds, PathSolver
+
+
+class _DirectedRegressor(RegressorMixin, BaseEstimator):
+    directions: Directions
+    standardize: bool
+    fit_intercept: bool
+    coef_: Array
+    intercept_: float
+
+    def predict(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "coef_")
+        return validate_data(self, X, reset=False, dtype=[np.float64, np.float32]) @ self.coef_ + self.intercept_
+
+    def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        for name in ("standardize", "fit_intercept"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        matrix, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        return matrix, target.astype(np.float64, copy=False)
+
+    def _direct(self, problems: Problems, training_sets: Iterable[tuple[Array, Array]]) -> Array | None:
+        names = getattr(self, "feature_names_in_", None)
+        given = resolve_directions(self.directions, self.n_features_in_, training_sets, names)
+        self.directions_ = (problems.signs if given is None else np.atleast_2d(given))[0].astype(int)
+        return given
+
+    def _pose(self, X: ArrayLike, y: ArrayLike) -> tuple[Problems, Array | None]:
+        data = self._validate(X, y)
+        problems = Problems.of_rows(*data, self.standardize, self.fit_intercept)
+        return problems, self._direct(problems, [data])
+
+    def _keep(self, problems: Problems, weights: Array) -> Self:
+        self.coef_, intercept = problems.in_original_units(weights)
+        self.intercept_ = float(intercept)
+        return self
+
+
+class _PenalizedRegressor(_DirectedRegressor):
+    alpha: float
+
+    def _solver(self, directions: Array | None) -> PathSolver:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < np.inf:
+            raise ValueError(f"alpha must be a finite number, 0 or more, not {self.alpha!r}")
+        problems, directions = self._pose(X, y)
+        return self._keep(problems, self._solver(directions)(problems, np.array([self.alpha], float))[1][0, 0])
+
+    def path(self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike | None = None) -> tuple[Array, Array, Array]:
+        """The rising penalties (L,), with the coefficients (L, p) and the intercept (L,) at each.
+
+        By default there are 100, which end at equal weights. The estimator itself stays as it is.
+        """
+        scratch = clone(self)
+        problems, directions = scratch._pose(X, y)
+        grid, weights = scratch._solver(directions)(problems, _checked_grid(alphas))
+        return grid, *problems.in_original_units(weights[0])
+
+
+class STEW(_PenalizedRegressor):
+    """Linear regression with shrinkage toward equal weights (Lichtenberg and Şimşek, 2019).
+
+    Minimizes `sum((y - Xb)^2) + alpha * sum_{i<j} |b_i - b_j|^q` on the directed, standardized columns.
+    A constant column gets weight 0 and is left out of the penalty.
+
+    Parameters
+    ----------
+    alpha : the strength of the penalty. 0 gives least squares, and a large value equal weights.
+    q : 2, or 1 to fuse weights exactly.
+    directions : the sign that each column's effect is expected to have. "correlation" takes that of its correlation
+        with y, and "lasso" that of its weight in a cross-validated lasso. Or give +1 or -1 for each column, in
+        order or by name.
+    standardize : whether to divide each column by its standard deviation, so that its units do not matter.
+    fit_intercept : whether to fit an unpenalized intercept.
+
+    Attributes
+    ----------
+    coef_, intercept_ : in the units and signs of the columns as given.
+    directions_ : the +1 or -1 that each column got.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        q: int = 2,
+        directions: Directions = "correlation",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.alpha = alpha
+        self.q = q
+        self.directions = directions
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+
+    def _solver(self, directions: Array | None) -> PathSolver:
+        return _stew_solver(self.q, directions)
+
+
+class TotalVariation(_PenalizedRegressor):
+    """Like `STEW` with q = 1, but only neighbours are penalized: `alpha * sum_k |b[order[k + 1]] - b[order[k]]|`.
+
+    `order` lists every column once, by position or by name. By default it is the order of the columns.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        order: ArrayLike | None = None,
+        directions: Directions = "correlation",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.alpha = alpha
+        self.order = order
+        self.directions = directions
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+
+    def _solver(self, directions: Array | None) -> PathSolver:
+        p = self.n_features_in_
+        places: dict[Any, int] = {name: i for i, name in enumerate(getattr(self, "feature_names_in_", ()))}
+        places.update(zip(range(p), range(p), strict=True))
+        listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
+        chain = [places.get(column, -1) for column in listed]
+        if sorted(chain) != list(range(p)):
+            raise ValueError(f"order must list each of the {p} columns once, by name or from 0, not {self.order!r:.80}")
+        return partial(fused_path, directions=directions, chain=np.array(chain))
+
+
+class EqualWeights(_DirectedRegressor):
+    """One least-squares weight for all the directed, standardized columns: the limit of `STEW`, with its options."""
+
+    def __init__(
+        self, directions: Directions = "correlation", standardize: bool = True, fit_intercept: bool = True
+    ) -> None:
+        self.directions = directions
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        problems, directions = self._pose(X, y)
+        return self._keep(problems, equal_weights(problems, directions)[0])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+class STEWCV(_DirectedRegressor):
+    """`STEW` with the alpha of least cross-validated squared error. Each fold learns its own scaling and directions.
+
+    Parameters
+    ----------
+    q, directions, standardize, fit_intercept : as for `STEW`.
+    alphas : the values to try. By default 100, log-spaced from nearly least squares to equal weights.
+    cv : by default there are k = min(10, n) folds, and row i is in fold i % k. Or anything that scikit-learn takes.
+
+    Attributes
+    ----------
+    coef_, intercept_, directions_ : as for `STEW`, fitted to all rows.
+    alpha_ : the chosen value; the largest, if several are equally good.
+    alphas_ : (L,) the values tried, rising.
+    mse_path_ : (L, folds) the mean squared error in each fold.
+    coef_path_ : (L, p) the coefficients on all rows.
+    """
+
+    def __init__(
+        self,
+        q: int = 2,
+        directions: Directions = "correlation",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        alphas: ArrayLike | None = None,
+        cv: Any = None,
+    ) -> None:
+        self.q = q
+        self.directions = directions
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.alphas = alphas
+        self.cv = cv
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """`groups` goes to a `cv` that splits by group."""
+        if groups is not None and self.cv is None:
+            raise ValueError("groups need a cv that splits by group, such as GroupKFold()")
+        data = self._validate(X, y)
+        splits = None
+        if self.cv is not None:
+            rows = np.arange(len(data[1]))  # turns masks into positions
+            splits = [(rows[train], rows[test]) for train, test in check_cv(self.cv).split(*data, groups)]
+        folds = Folds(*data, self.standardize, self.fit_intercept, splits)
+        directions = self._direct(folds.whole, folds.training_sets())
+        path = folds.tune(_stew_solver(self.q, directions), _checked_grid(self.alphas))
+        self.alphas_, self.mse_path_, self.coef_path_ = path.alphas, path.fold_errors.T, path.coefs
+        self.alpha_ = float(path.alphas[path.best])
+        self.coef_, self.intercept_ = path.chosen
+        return self
+
+
+def _stew_solver(q: int, directions: Array | None) -> PathSolver:
+    if not isinstance(q, Real) or q not in (1, 2):
+        raise ValueError(f"q must be 1 or 2, not {q!r}")
+    return partial(stew_path if q == 2 else fused_path, directions=directions)
+
+
+def _checked_grid(alphas: ArrayLike | None) -> Array | None:
+    if alphas is None:
+        return None
+    grid = np.asarray(alphas)
+    if grid.dtype.kind not in "iuf" or grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):
+        raise ValueError(f"alphas must be a list of finite numbers, each 0 or more, not {alphas!r:.80}")
+    return np.sort(grid).astype(np.float64)
