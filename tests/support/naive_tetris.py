@@ -1,0 +1,98 @@
+"""Tetris on lists of cells, written for clarity: the specification of the engine.
+
+A board is a list of rows with row 0 on top, and so is a shape.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+FEATURES = [
+    "rows_with_holes",
+    "column_transitions",
+    "holes",
+    "landing_height",
+    "cumulative_wells",
+    "row_transitions",
+    "eroded_cells",
+    "hole_depth",
+    "pattern_diversity",
+    "well_runs",
+]
+SPAWN = {"I": "####", "O": "## ##", "T": ".#. ###", "S": ".## ##.", "Z": "##. .##", "J": "#.. ###", "L": "..# ###"}
+
+
+class Afterstate(NamedTuple):
+    board: list
+    lines: int
+    features: dict
+
+
+def draw(rows, width=None, height=0):
+    """Cells from rows of `#` and `.`, under as many empty rows as make up `height`."""
+    rows = rows.split() if isinstance(rows, str) else rows
+    cells = [[int(cell == "#") for cell in row] for row in rows]
+    return [[0] * (width or len(cells[0])) for _ in range(height - len(cells))] + cells
+
+
+def placements(piece, width):
+    """The set of (shape, column), found by turning the piece."""
+    shape, shapes = tuple(map(tuple, draw(SPAWN[piece]))), set()
+    for _ in range(4):
+        shape = tuple(zip(*shape[::-1], strict=True))
+        shapes.add(shape)
+    return {(shape, column) for shape in shapes for column in range(width - len(shape[0]) + 1)}
+
+
+def drop(board, shape, column, overflow="before_clear"):
+    """The afterstate, or None if the placement loses."""
+    height, width = len(board), len(board[0])
+    grid = [[0] * width for _ in range(4)] + [[int(cell) for cell in row] for row in board]
+    cells = [(y, column + x) for y, row in enumerate(shape) for x, cell in enumerate(row) if cell]
+    while all(y + 1 < len(grid) and not grid[y + 1][x] for y, x in cells):
+        cells = [(y + 1, x) for y, x in cells]
+    for y, x in cells:
+        grid[y][x] = 1
+    if overflow == "before_clear" and any(y < 4 for y, _ in cells):
+        return None
+    full = [y for y, row in enumerate(grid) if all(row)]
+    grid = [[0] * width for _ in full] + [row for row in grid if not all(row)]
+    if any(map(any, grid[:4])):
+        return None
+    features = measure(grid[4:])
+    features["landing_height"] = height + 3 - max(y for y, _ in cells) + (len(shape) - 1) / 2
+    features["eroded_cells"] = len(full) * sum(y in full for y, _ in cells)
+    return Afterstate(grid[4:], len(full), features)
+
+
+def measure(board):
+    height, width = len(board), len(board[0])
+    columns = [[row[x] for row in board] for x in range(width)]
+    walled = [[1, *row, 1] for row in board]
+    everywhere = [(y, x) for y in range(height) for x in range(width)]
+    holes = [(y, x) for y, x in everywhere if not board[y][x] and any(columns[x][:y])]
+    heights = [height - column.index(1) if 1 in column else 0 for column in columns]
+    steps = [right - left for left, right in pairwise(heights)]
+    # Each well cell, as the bottom of its run of empty cells and its depth down to there.
+    wells = []
+    for y, x in everywhere:
+        if walled[y][x : x + 3] == [1, 0, 1]:
+            depth = [*columns[x][y:], 1].index(1)
+            wells.append(((y + depth, x), depth))
+    deepest = {run: max(depth for other, depth in wells if other == run) for run, _ in wells}
+    return {
+        "rows_with_holes": len({y for y, _ in holes}),
+        "column_transitions": sum(a != b for column in columns for a, b in pairwise([0, *column, 1])),
+        "holes": len(holes),
+        "cumulative_wells": sum(depth for _, depth in wells),
+        "row_transitions": sum(a != b for row in walled for a, b in pairwise(row)),
+        "hole_depth": sum(board[y][x] and 0 in columns[x][y:] for y, x in everywhere),
+        "pattern_diversity": len({step for step in steps if abs(step) <= 2}),
+        "well_runs": sum(depth * (depth + 1) // 2 for depth in deepest.values()),
+        "max_height": max(heights),
+        **{f"height_{x}": value for x, value in enumerate(heights)},
+        **{f"height_difference_{x}": abs(step) for x, step in enumerate(steps)},
+    }
+
+
+def is_lost(board, piece, overflow="before_clear"):
+    return all(drop(board, *placement, overflow) is None for placement in placements(piece, len(board[0])))

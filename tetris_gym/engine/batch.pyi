@@ -1,0 +1,38 @@
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from tetris_gym.engine.game import Engine
+
+_Array: TypeAlias = NDArray[Any]
+
+def begin(engine: Engine, states: _Array, pieces: _Array) -> None: ...
+def unpack(engine: Engine, states: _Array, boards: _Array) -> None: ...
+def afterstates(
+    engine: Engine, states: _Array, pieces: _Array, boards: _Array, features: _Array, lines: _Array, mask: _Array
+) -> None: ...
+def shortlist(
+    engine: Engine,
+    states: _Array,
+    pieces: _Array,
+    actions: _Array,
+    rows: _Array,
+    features: _Array,
+    lines: _Array,
+    weights: _Array,
+) -> None: ...
+def step(engine: Engine, states: _Array, actions: _Array, lines: _Array) -> None: ...
+def play(engine: Engine, states: _Array, weights: _Array, placed: _Array, pieces: int) -> None: ...
+def rollouts(
+    engine: Engine,
+    states: _Array,
+    candidates: _Array,
+    generators: _Array,
+    returns: _Array,
+    placed: _Array,
+    ends: _Array,
+    features: _Array,
+    weights: _Array,
+    length: int,
+    discount: float,
+) -> None: ...

@@ -1,0 +1,204 @@
+"""The loops of the generative model. Each releases the GIL; `states` is a state array viewed as rows of bytes."""
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy, memmove
+
+from tetris_gym.engine.cells cimport describe, write_board
+from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, load, place, save
+from tetris_gym.engine.layout cimport SLOTS, Board, Game, Kernel, Spec, Table
+
+from tetris_gym.states import refusal
+
+
+cdef enum:
+    TOGETHER = 4  # games that take turns, so that one's arithmetic overlaps another's latency
+
+
+cdef inline int read(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
+    if not load(engine.spec, state, game):
+        with gil:
+            raise refusal(game.status.signature, engine.rules)
+    return 0
+
+
+cdef inline void scale(const Spec* spec, const float* weights, float* scaled) noexcept nogil:
+    cdef int k
+    for k in range(spec.features):
+        scaled[k] = weights[k] * spec.unit[k]
+
+
+cdef inline void write_one(const Spec* spec, const Table* table, int action, float* out) noexcept nogil:
+    cdef int k
+    for k in range(spec.features):
+        out[k] = table.value[spec.slot[k]][action] * spec.unit[k]
+
+
+def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pieces):
+    """Deal the first piece on each board, a random one where `pieces` is negative."""
+    cdef Game game
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+            deal_first(engine.spec, &game.status, pieces[i])
+            judge(engine.spec, engine.kernel, &game)
+            save(engine.spec, &game, &states[i, 0])
+
+
+def unpack(Engine engine not None, const uint8_t[:, ::1] states, uint8_t[:, :, ::1] boards):
+    cdef Game game
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+            write_board(engine.spec, &game.board, &boards[i, 0, 0])
+
+
+def afterstates(
+    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
+    uint8_t[:, :, :, ::1] boards, float[:, :, ::1] features, int64_t[:, ::1] lines, uint8_t[:, ::1] mask,
+):
+    """Measure every placement of each piece, the state's own where `pieces` is negative. `boards` may have no rows."""
+    cdef Game game
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+            describe(
+                engine.spec, engine.kernel, &game, pieces[i],
+                &boards[i, 0, 0, 0] if boards.shape[2] else NULL, &features[i, 0, 0], &lines[i, 0], &mask[i, 0],
+            )
+
+
+def shortlist(
+    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
+    int64_t[:, ::1] actions, uint16_t[:, :, ::1] rows, float[:, :, ::1] features, int64_t[:, ::1] lines,
+    const float[::1] weights,
+):
+    """Fill in the best safe placements, best first. The entries past the last safe one are left alone."""
+    cdef const Spec* spec = engine.spec
+    cdef float scaled[SLOTS]
+    cdef Game game
+    cdef Board after
+    cdef Table table
+    cdef Py_ssize_t i, rank
+    cdef int action, piece
+    scale(spec, &weights[0], scaled)
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+            if game.status.lost and pieces[i] < 0:
+                continue
+            piece = pieces[i] if pieces[i] >= 0 else game.status.piece
+            action = engine.kernel.scan(spec, &game.board, piece, scaled, &table)
+            for rank in range(actions.shape[1]):
+                if action < 0:
+                    break
+                after = game.board
+                actions[i, rank] = action
+                lines[i, rank] = place(spec, &after, piece, action, table.landing[action])
+                memcpy(&rows[i, rank, 0], after.rows, 2 * spec.height)
+                write_one(spec, &table, action, &features[i, rank, 0])
+                action = engine.kernel.next_best(&table, action)
+
+
+def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] actions, int64_t[::1] lines):
+    """Play one action in each state. An unsafe one loses."""
+    cdef const Spec* spec = engine.spec
+    cdef Game game
+    cdef Table table
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+            engine.kernel.scan(spec, &game.board, game.status.piece, NULL, &table)
+            if not game.status.lost and table.safe_bits >> actions[i] & 1:
+                lines[i] = advance(spec, &game, actions[i], table.landing[actions[i]])
+                judge(spec, engine.kernel, &game)
+            else:
+                game.status.lost = True
+            save(spec, &game, &states[i, 0])
+
+
+def play(
+    Engine engine not None, uint8_t[:, ::1] states, const float[:, :] weights, int64_t[::1] placed, int64_t pieces
+):
+    """Play each game greedily in its row of `weights`, until it is lost or `pieces` more are placed."""
+    cdef const Spec* spec = engine.spec
+    cdef const Kernel* kernel = engine.kernel
+    cdef Game games[TOGETHER]
+    cdef float scaled[TOGETHER][SLOTS]
+    cdef Py_ssize_t source[TOGETHER]
+    cdef int64_t left[TOGETHER]
+    cdef Game* game
+    cdef Table table
+    cdef Py_ssize_t waiting = 0
+    cdef int turn = 0, playing = 0, action
+    with nogil:
+        while playing or waiting < states.shape[0]:
+            if playing < TOGETHER and waiting < states.shape[0]:
+                read(engine, &states[waiting, 0], &games[playing])
+                scale(spec, &weights[waiting, 0], scaled[playing])
+                source[playing] = waiting
+                left[playing] = pieces
+                waiting += 1
+                playing += 1
+            turn = turn + 1 if turn + 1 < playing else 0
+            game = &games[turn]
+            action = kernel.scan(spec, &game.board, game.status.piece, scaled[turn], &table)
+            if action >= 0 and left[turn] and not game.status.lost:
+                advance(spec, game, action, table.landing[action])
+                left[turn] -= 1
+                continue
+            game.status.lost |= action < 0
+            save(spec, game, &states[source[turn], 0])
+            placed[source[turn]] += pieces - left[turn]
+            playing -= 1
+            games[turn], source[turn], left[turn] = games[playing], source[playing], left[playing]
+            memmove(scaled[turn], scaled[playing], sizeof(scaled[0]))
+
+
+def rollouts(
+    Engine engine not None, const uint8_t[:, ::1] states, const uint8_t[:, ::1] candidates,
+    const uint64_t[:, ::1] generators, double[:, :, ::1] returns, int64_t[:, :, ::1] placed,
+    uint8_t[:, :, :, ::1] ends, float[:, :, :, ::1] features, const float[::1] weights, int length, double discount,
+):
+    """Play each safe candidate and then greedily, `length` pieces in all, once with each of the state's generators."""
+    cdef const Spec* spec = engine.spec
+    cdef const Kernel* kernel = engine.kernel
+    cdef float scaled[SLOTS]
+    cdef Game start, game
+    cdef Table first
+    cdef Table later[2]  # the scan that finds a loss must not overwrite the last placement's features
+    cdef Table* table
+    cdef Py_ssize_t i, repeat
+    cdef int candidate, action, following, pieces
+    cdef double total, worth
+    scale(spec, &weights[0], scaled)
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &start)
+            kernel.scan(spec, &start.board, start.status.piece, NULL, &first)
+            for candidate in range(spec.actions):
+                if start.status.lost or not (candidates[i, candidate] and first.safe_bits >> candidate & 1):
+                    continue
+                for repeat in range(generators.shape[1]):
+                    game = start
+                    game.status.generator = generators[i, repeat]
+                    table, action, total, worth, pieces = &first, candidate, 0, 1, 0
+                    while True:
+                        total += worth * advance(spec, &game, action, table.landing[action])
+                        worth *= discount
+                        pieces += 1
+                        if pieces == length:
+                            judge(spec, kernel, &game)
+                            break
+                        following = kernel.scan(spec, &game.board, game.status.piece, scaled, &later[pieces & 1])
+                        if following < 0:
+                            game.status.lost = True
+                            break
+                        table, action = &later[pieces & 1], following
+                    returns[i, candidate, repeat] = total
+                    placed[i, candidate, repeat] = pieces
+                    save(spec, &game, &ends[i, candidate, repeat, 0])
+                    write_one(spec, table, action, &features[i, candidate, repeat, 0])

@@ -1,0 +1,85 @@
+# Turns bit rows and scans into the arrays that users see. Boards have row 0 on top.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from tetris_gym.engine.game cimport place
+from tetris_gym.engine.layout cimport Board, Game, Kernel, Spec, Table
+
+
+cdef inline uint64_t spread(uint64_t bits) noexcept nogil:
+    """The low 8 bits as 8 bytes: copy them to every byte, keep bit i in byte i, and carry it to the byte's top."""
+    bits = ((bits & 255) * 0x0101010101010101ULL) & 0x8040201008040201ULL
+    return ((bits + 0x7f7f7f7f7f7f7f7fULL) >> 7) & 0x0101010101010101ULL
+
+
+cdef inline void write_bits(uint64_t bits, int count, uint8_t* out) noexcept nogil:
+    """Write 4 or more bits as bytes. The last store overlaps the one before it, so none goes past the end."""
+    cdef uint64_t word
+    cdef int i
+    if count < 8:
+        word = spread(bits)
+        memcpy(out, &word, 4)
+        word >>= 8 * (count - 4)
+        memcpy(out + count - 4, &word, 4)
+        return
+    for i in range(0, count - 8, 8):
+        word = spread(bits >> i)
+        memcpy(out + i, &word, 8)
+    word = spread(bits >> (count - 8))
+    memcpy(out + count - 8, &word, 8)
+
+
+cdef inline void write_rows(const Spec* spec, const uint16_t* rows, int start, int stop, uint8_t* out) noexcept nogil:
+    cdef int y, width = spec.width, last = spec.height - 1
+    for y in range(start, stop):
+        write_bits(rows[y], width, out + (last - y) * width)
+
+
+cdef inline void write_board(const Spec* spec, const Board* board, uint8_t* out) noexcept nogil:
+    memset(out, 0, (spec.height - board.top) * spec.width)
+    write_rows(spec, board.rows, 0, board.top, out)
+
+
+cdef inline void write_afterstates(
+    const Spec* spec, const Board* board, int piece, const Table* table, uint8_t* out
+) noexcept nogil:
+    """The board after each action, or zeros where it is unsafe. Only the rows that change are unpacked again."""
+    cdef uint8_t before[1024]
+    cdef Board after
+    cdef int action, landing, stop, size = spec.width * spec.height
+    write_board(spec, board, before)
+    for action in range(spec.actions):
+        if table.safe_bits >> action & 1:
+            after = board[0]
+            landing = table.landing[action]
+            stop = landing + spec.pieces[piece].height[action]
+            if place(spec, &after, piece, action, landing):
+                stop = max(board.top, after.top)
+            memcpy(out, before, size)
+            write_rows(spec, after.rows, landing, stop, out)
+        else:
+            memset(out, 0, size)
+        out += size
+
+
+cdef inline void describe(
+    const Spec* spec, const Kernel* kernel, const Game* game, int piece,
+    uint8_t* boards, float* features, int64_t* lines, uint8_t* mask,
+) noexcept nogil:
+    """Write all there is to know of a piece's afterstates: the game's own piece if `piece` is negative."""
+    cdef Table table
+    cdef int action
+    cdef bint over = piece < 0 and game.status.lost
+    if piece < 0:
+        piece = game.status.piece
+    kernel.scan(spec, &game.board, piece, NULL, &table)
+    if over:
+        table.safe_bits = table.actions = 0
+    kernel.write_features(spec, &table, features)
+    write_bits(table.safe_bits, spec.actions, mask)
+    for action in range(table.actions):
+        lines[action] = table.lines[action] & table.safe[action]
+    memset(lines + table.actions, 0, (spec.actions - table.actions) * sizeof(int64_t))
+    if boards != NULL:
+        write_afterstates(spec, &game.board, piece, &table, boards)

@@ -1,0 +1,12 @@
+from collections.abc import Sequence
+
+from tetris_gym.rules import Rules
+
+KERNELS: tuple[str, ...]
+KERNEL: str
+
+class Engine:
+    rules: Rules
+    feature_names: tuple[str, ...]
+    kernel_name: str
+    def __init__(self, rules: Rules, features: str | Sequence[str]) -> None: ...

@@ -1,0 +1,291 @@
+# Drops, judges and measures every placement of a piece. Each kernel_*.pyx builds this one source.
+#
+# A vector holds the same row of LANES different afterstates, so a feature costs a few bitwise operations for
+# each row. Full rows are skipped, not moved: a full row has no bit in either `empty` or `filled`.
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY
+from libc.stdint cimport uint16_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from tetris_gym.engine cimport lanes as v
+from tetris_gym.engine cimport layout as at
+from tetris_gym.engine.lanes cimport LANES, Floats, Lanes, splat
+from tetris_gym.engine.layout cimport MAX_ROWS, MAX_WIDTH, Board, Kernel, Piece, Spec, Table
+
+
+cdef extern from *:
+    """static const uint16_t COLUMN_BITS[32] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192,
+                                                16384, 32768};"""
+    const uint16_t COLUMN_BITS[32]
+
+ctypedef struct Afterstates:
+    Lanes empty[MAX_ROWS]
+    Lanes filled[MAX_ROWS]
+
+ctypedef struct Skyline:
+    uint16_t heights[32]
+    uint16_t gaps[96]       # 256 plus the empty cells of each row: summed over full rows, the lines and eroded cells
+
+
+cdef inline Lanes load(const uint16_t* source) noexcept nogil:
+    return (<const Lanes*>source)[0]
+
+
+cdef inline void store(uint16_t* target, Lanes value) noexcept nogil:
+    (<Lanes*>target)[0] = value
+
+
+cdef inline void survey(const Spec* spec, const Board* board, Skyline* skyline) noexcept nogil:
+    """What all placements share. Here a lane is a column, and then a row."""
+    cdef Lanes height, bits, level
+    cdef int first = 0, y
+    while first < spec.width:
+        height = level = splat(0)
+        bits = load(COLUMN_BITS + first)
+        for y in range(board.top):
+            level += splat(1)
+            height = v.larger(height, level & v.equal(splat(board.rows[y]) & bits, bits))
+        store(skyline.heights + first, height)
+        first += LANES
+    first = 0
+    while first < board.top + 4:
+        store(skyline.gaps + first, splat(256 + spec.width) - v.count(load(board.rows + first)))
+        first += LANES
+
+
+cdef inline void drop(
+    const Spec* spec, const Board* board, const Skyline* skyline, const Piece* piece, int first, int rows,
+    Afterstates* after, Table* table,
+) noexcept nogil:
+    """Land the piece, then go up the rows: lines, safety, and the features that look sideways or down."""
+    cdef Lanes zero = splat(0), full_row = splat(spec.full_row), landing = zero
+    cdef int x, y
+    for x in range(spec.width):
+        landing = v.larger(landing, splat(skyline.heights[x]) - load(piece.underside[x] + first))
+
+    # In the row where a piece lands, its four rows enter a queue that then feeds one to each row above.
+    cdef Lanes distance = landing, second = zero, third = zero, fourth = zero
+    cdef Lanes lands, empty, filled, full, cleared = zero, gaps = zero, hollow = zero, depth = zero
+    for y in range(rows):
+        lands = v.equal(distance, zero)
+        distance -= splat(1)
+        filled = splat(board.rows[y]) | second | (lands & load(piece.cells[0] + first))
+        second = third | (lands & load(piece.cells[1] + first))
+        third = fourth | (lands & load(piece.cells[2] + first))
+        fourth = lands & load(piece.cells[3] + first)
+        empty = filled ^ full_row
+        full = v.equal(empty, zero)
+        filled &= ~full
+        after.empty[y] = empty
+        after.filled[y] = filled
+        cleared += full & splat(skyline.gaps[y])
+        gaps += v.count_bytes(empty & ~(empty << 1))  # a run of empty cells makes two transitions
+        depth += v.count(filled & hollow)
+        hollow |= empty
+
+    cdef Lanes lines = cleared >> 8, height = load(piece.height + first), summit = landing + height
+    if spec.after_clear:
+        summit -= lines
+    cdef Lanes safe = v.greater(splat(spec.height + 1), summit)
+    table.safe_bits |= v.lane_bits(safe) << first
+    store(table.safe + first, safe)
+    store(table.landing + first, landing)
+    store(table.lines + first, lines)
+    store(table.value[<int>at.LANDING_HEIGHT] + first, landing + landing + height - splat(1))
+    store(table.value[<int>at.ERODED_CELLS] + first, lines * (cleared & splat(255)))
+    store(table.value[<int>at.ROW_TRANSITIONS] + first, (v.add_bytes(gaps) + lines + splat(spec.height - rows)) << 1)
+    store(table.value[<int>at.HOLE_DEPTH] + first, depth)
+
+
+cdef inline void measure_holes(
+    const Spec* spec, const Afterstates* after, int first, int rows, Table* table
+) noexcept nogil:
+    cdef Lanes zero = splat(0), covered = zero, above = zero, holes = zero, roofs = zero, empty, hole
+    cdef Lanes rows_with_holes = splat(rows)
+    cdef int y
+    for y in range(rows - 1, -1, -1):
+        empty = after.empty[y]
+        hole = covered & empty
+        holes += v.count(hole)
+        rows_with_holes += v.equal(hole, zero)
+        roofs += v.count_bytes(above & empty)
+        covered |= after.filled[y]
+        above = (above & ~empty) | after.filled[y]
+    store(table.value[<int>at.HOLES] + first, holes)
+    store(table.value[<int>at.ROWS_WITH_HOLES] + first, rows_with_holes)
+    # Each column changes once from the floor to the sky, and twice more for each roof over a hole.
+    store(table.value[<int>at.COLUMN_TRANSITIONS] + first, (v.add_bytes(roofs) << 1) + splat(spec.width))
+
+
+cdef inline bint count_wells(const Afterstates* after, int rows, bint runs, int digits, uint16_t* out) noexcept nogil:
+    """Going down, every empty cell adds its column's counter. Returns false if a counter needed more digits.
+
+        #.#   1      #.#   1      The counter rises at each well cell (left: cumulative wells), or at each cell
+        #..   1      #..   2      from the first well cell on (right: well runs). A filled cell resets it.
+        #.#   2      #.#   3      `counter[d]` holds binary digit d of all the columns' counters.
+    """
+    cdef Lanes zero = splat(0), inside = zero, overflow = zero, total = zero, empty, carry, digit
+    cdef Lanes counter[6]
+    cdef Lanes sums[6]
+    cdef int d, y
+    for d in range(digits):
+        counter[d] = sums[d] = zero
+    for y in range(rows - 1, -1, -1):
+        empty = after.empty[y]
+        carry = empty & ~((empty << 1) | (empty >> 1))
+        if runs:
+            inside = (inside & ~after.filled[y]) | carry
+            carry = inside & empty
+        for d in range(digits):
+            digit = counter[d] & ~after.filled[y]
+            counter[d] = digit ^ carry
+            carry &= digit
+            sums[d] += v.count_bytes(counter[d] & empty)
+        overflow |= carry
+    for d in range(digits):
+        total += v.add_bytes(sums[d]) << d
+    store(out, total)
+    return v.lane_bits(~v.equal(overflow, zero)) == 0
+
+
+cdef inline void measure_wells(const Afterstates* after, int rows, bint runs, uint16_t* out) noexcept nogil:
+    if rows > 20 or not count_wells(after, rows, runs, 3, out):
+        count_wells(after, rows, runs, 6, out)
+
+
+cdef inline void measure_heights(
+    const Spec* spec, const Afterstates* after, int first, int rows, Table* table
+) noexcept nogil:
+    # A column's height is the number of rows at or under its top. Column 4i + k counts in nibble i of nibbles[k].
+    cdef Lanes zero = splat(0), covered = zero, counted
+    cdef Lanes nibbles[4]
+    cdef Lanes heights[MAX_WIDTH]
+    cdef int x, y, k, stop
+    for x in range(MAX_WIDTH):
+        heights[x] = zero
+    while rows > 0:
+        stop = max(rows - 15, 0)
+        for k in range(4):
+            nibbles[k] = zero
+        for y in range(rows - 1, stop - 1, -1):
+            covered |= after.filled[y]
+            counted = covered & (after.filled[y] | after.empty[y])
+            for k in range(4):
+                nibbles[k] += (counted >> k) & splat(0x1111)
+        for x in range((spec.width + 3) >> 2):
+            for k in range(4):
+                heights[4 * x + k] += nibbles[k] & splat(15)
+                nibbles[k] >>= 4
+        rows = stop
+
+    cdef Lanes step, tallest = heights[0], diversity = zero
+    cdef Lanes seen[5]
+    if spec.wanted >> <int>at.PATTERN_DIVERSITY & 1:
+        for k in range(5):
+            seen[k] = zero
+        for x in range(1, spec.width):
+            step = heights[x] - heights[x - 1]
+            for k in range(5):
+                seen[k] |= v.equal(step, splat(k - 2))
+        for k in range(5):
+            diversity -= seen[k]
+        store(table.value[<int>at.PATTERN_DIVERSITY] + first, diversity)
+    if spec.wanted >> <int>at.MAX_HEIGHT:
+        store(table.value[<int>at.HEIGHT_0] + first, heights[0])
+        for x in range(1, spec.width):
+            step = heights[x] - heights[x - 1]
+            tallest = v.larger(tallest, heights[x])
+            store(table.value[<int>at.HEIGHT_0 + x] + first, heights[x])
+            store(table.value[<int>at.HEIGHT_DIFFERENCE_0 + x - 1] + first, v.larger(step, zero - step))
+        store(table.value[<int>at.MAX_HEIGHT] + first, tallest)
+
+
+cdef inline void score(const Spec* spec, const float* weights, int first, Table* table) noexcept nogil:
+    """Sum in float32, feature by feature, so that every instruction set rounds alike."""
+    # Unsafe actions start so low that no sum of features can lift them.
+    cdef Lanes values = load(table.safe + first) + splat(1)
+    cdef Floats even = v.even_lanes(values) * v.splat_float(-1e30), odd = v.odd_lanes(values) * v.splat_float(-1e30)
+    cdef Floats weight
+    cdef int k
+    for k in range(spec.features):
+        values = load(table.value[spec.slot[k]] + first)
+        weight = v.splat_float(weights[k])
+        even += weight * v.even_lanes(values)
+        odd += weight * v.odd_lanes(values)
+    (<Floats*>(table.score + first))[0] = even
+    (<Floats*>(table.score + first))[1] = odd
+
+
+cdef inline int choose(const Table* table) noexcept nogil:
+    cdef const Floats* scores = <const Floats*>table.score
+    cdef Floats best = v.splat_float(-INFINITY)
+    cdef uint64_t winners = 0
+    cdef int i, vectors = (table.actions + LANES - 1) // LANES
+    for i in range(vectors):
+        best = v.larger_floats(best, v.larger_floats(scores[2 * i], scores[2 * i + 1]))
+    best = v.splat_float(v.largest(best))
+    for i in range(vectors):
+        winners |= v.lane_bits(v.equal_scores(scores[2 * i], scores[2 * i + 1], best)) << (i * LANES)
+    winners &= table.safe_bits
+    return at.lowest_bit(winners) if winners else -1
+
+
+cdef int scan(const Spec* spec, const Board* board, int index, const float* weights, Table* table) noexcept nogil:
+    cdef const Piece* piece = &spec.pieces[index]
+    cdef Skyline skyline
+    cdef Afterstates after
+    cdef int first = 0, rows, ceiling = spec.height + 4 * spec.after_clear
+    survey(spec, board, &skyline)
+    table.safe_bits = 0
+    table.actions = piece.actions
+    while first < piece.actions:
+        rows = min(board.top + piece.tallest[first], ceiling)
+        drop(spec, board, &skyline, piece, first, rows, &after, table)
+        measure_holes(spec, &after, first, rows, table)
+        if spec.wanted >> <int>at.CUMULATIVE_WELLS & 1:
+            measure_wells(&after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
+        if spec.wanted >> <int>at.WELL_RUNS & 1:
+            measure_wells(&after, rows, True, table.value[<int>at.WELL_RUNS] + first)
+        if spec.wanted >> <int>at.PATTERN_DIVERSITY:
+            measure_heights(spec, &after, first, rows, table)
+        if weights != NULL:
+            score(spec, weights, first, table)
+        first += LANES
+    return choose(table) if weights != NULL else -1
+
+
+cdef int next_best(Table* table, int action) noexcept nogil:
+    cdef int lane = action % LANES
+    table.score[action - lane + lane % 2 * (LANES // 2) + lane // 2] = -INFINITY
+    table.safe_bits &= ~(<uint64_t>1 << action)
+    return choose(table)
+
+
+cdef void write_features(const Spec* spec, const Table* table, float* out) noexcept nogil:
+    # Transposes 8 features by 8 actions at a time. A block that is not full spills into the next action's
+    # first features, so the blocks go from last to first.
+    cdef float rows[at.MAX_ACTIONS * at.SLOTS + 8]
+    cdef v.Eight block[8]
+    cdef v.Eight shuffled[8]
+    cdef int k, first, start = (spec.features - 1) & ~7
+    while start >= 0:
+        for first in range(0, table.actions, 8):
+            for k in range(8):
+                block[k] = v.load_eight(table.value[spec.slot[start + k]] + first) & v.load_eight(table.safe + first)
+            for _ in range(3):
+                for k in range(4):
+                    shuffled[2 * k] = v.zip_low(block[k], block[k + 4])
+                    shuffled[2 * k + 1] = v.zip_high(block[k], block[k + 4])
+                for k in range(8):
+                    block[k] = shuffled[k]
+            for k in range(8):
+                v.store_scaled(rows + (first + k) * spec.features + start, block[k], spec.unit + start)
+        start -= 8
+    k = table.actions * spec.features
+    memcpy(out, rows, k * sizeof(float))
+    memset(out + k, 0, (spec.actions * spec.features - k) * sizeof(float))
+
+
+cdef Kernel kernel = Kernel(LANES, scan, next_best, write_features)
+capsule = PyCapsule_New(&kernel, b"tetris_gym.kernel", NULL)

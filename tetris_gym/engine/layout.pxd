@@ -1,0 +1,82 @@
+# The data that the kernels and the rest of the engine share.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+
+cdef enum:
+    MAX_WIDTH = 16
+    MAX_ROWS = 80      # the tallest board, a piece above it, and room for copies of 16 rows at a time
+    MAX_ACTIONS = 64
+
+cdef enum Slot:        # in the order of features.SLOTS
+    ROWS_WITH_HOLES, COLUMN_TRANSITIONS, HOLES, LANDING_HEIGHT, CUMULATIVE_WELLS, ROW_TRANSITIONS, ERODED_CELLS
+    HOLE_DEPTH, WELL_RUNS, PATTERN_DIVERSITY, MAX_HEIGHT
+    HEIGHT_0
+    HEIGHT_DIFFERENCE_0 = 27
+    SLOTS = 48         # 42, rounded up to whole blocks of eight
+
+cdef extern from *:
+    """
+    typedef uint16_t per_action_t[64] __attribute__((aligned(64)));
+    typedef float scores_t[64] __attribute__((aligned(64)));
+    """
+    ctypedef uint16_t PerAction "per_action_t"[64]
+    ctypedef float Scores "scores_t"[64]
+    int bit_count "__builtin_popcountll"(uint64_t) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t) noexcept nogil
+
+ctypedef struct Piece:
+    PerAction cells[4]              # the shape's rows from the bottom, moved to the action's column
+    PerAction underside[MAX_WIDTH]  # the shape's lowest cell in each column of the board; large where it has none
+    PerAction height                # of the shape; large past the piece's last action
+    uint8_t tallest[MAX_ACTIONS]    # the greatest height in the vector that starts at this action
+    uint64_t packed[MAX_ACTIONS]    # `cells` again, the four rows of one action in one word
+    int actions
+
+ctypedef struct Spec:
+    Piece pieces[7]
+    int width, height, actions
+    bint bag, after_clear
+    uint16_t full_row
+    uint32_t signature              # the rules as one number, which every stored state carries
+    int features
+    uint8_t slot[SLOTS]             # of each feature, in the user's order
+    float unit[SLOTS]               # 0.5 for the landing height, which is kept doubled; otherwise 1
+    uint64_t wanted                 # a bit for each slot in use
+
+ctypedef struct Board:
+    uint16_t rows[MAX_ROWS]         # row 0 is the floor's neighbour, bit 0 the left column
+    int top                         # every row from here up is empty
+
+# What a scan finds for each action. Only the entries of safe actions mean anything.
+ctypedef struct Table:
+    PerAction value[SLOTS]
+    PerAction landing               # the row of the piece's lowest cell
+    PerAction lines
+    PerAction safe                  # all ones or zero
+    Scores score                    # in the kernel's own order
+    uint64_t safe_bits
+    int actions                     # of the piece that was scanned
+
+ctypedef struct Kernel:
+    int lanes
+    # Measures every placement. With weights it returns the best safe action, or -1 where none is safe.
+    int (*scan)(const Spec*, const Board*, int piece, const float* weights, Table*) noexcept nogil
+    # Strikes out an action of a table that was scanned with weights, and returns the best of the rest, or -1.
+    int (*next_best)(Table*, int action) noexcept nogil
+    # Writes the (actions, features) table, with zeros for unsafe actions.
+    void (*write_features)(const Spec*, const Table*, float*) noexcept nogil
+
+# The head of a stored state, as in states.state_dtype. The board's rows follow it.
+ctypedef struct Status:
+    uint64_t generator
+    uint64_t lines
+    uint32_t signature
+    uint8_t piece
+    uint8_t bag                     # a bit for each piece that is still in the bag
+    uint8_t lost
+    uint8_t unused
+
+ctypedef struct Game:
+    Status status
+    Board board

@@ -1,0 +1,130 @@
+"""The Gymnasium environment `StewTetris-v0`."""
+
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from tetris_gym import interface, rendering
+from tetris_gym.engine.episodes import Episodes
+from tetris_gym.rules import Overflow, Placement, Randomizer, Rules
+from tetris_gym.simulator import Afterstates, Simulator
+from tetris_gym.states import GameState
+
+
+class TetrisEnv(gymnasium.Env[Any, Any]):
+    """Tetris as the research literature plays it: one piece is known, and an action is where it comes to rest.
+
+    Actions:
+        `Discrete(4 * width - 6)`. The piece's distinct placements are numbered from 0, by rotation and then from
+        the left; `placements()` lists them. The mask, `info["action_mask"]` (int8) or `action_masks()` (bool), is
+        true for the safe ones.
+
+    Observations:
+        `"features"`: the (A, F) float32 features of each action's afterstate, in the order of `feature_names`.
+        `"board"`: a dict of the (H, W) `board`, row 0 on top, and the `piece`, an index into `"IOTSZJL"`.
+        `"afterstates"`: the (A, H, W) boards that the actions lead to. Masked actions have zeros.
+
+    Rewards:
+        The number of lines that the placement clears.
+
+    Info:
+        `action_mask`, `piece`, `lines` (the total so far) and `illegal_action`.
+
+    Endings:
+        The episode terminates when the new piece has no safe placement, or when a masked action is played, which
+        earns 0 and sets `illegal_action`. It is never truncated. An action outside the space raises ValueError,
+        and a step after the end raises `gymnasium.error.ResetNeeded`.
+
+    Reset options:
+        `board`, an (H, W) array of 0 and 1, and `piece`, a letter or an index. A full row, or a piece with no safe
+        placement, is a ValueError.
+
+    Args:
+        width: Columns, 4 to 16.
+        height: Rows, 4 to 50.
+        features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of feature names.
+        observation: `"features"`, `"board"` or `"afterstates"`.
+        randomizer: `"uniform"` draws pieces independently; `"bag"` deals shuffled sets of all seven.
+        overflow: A piece that sticks out of the top loses `"before_clear"`, or only `"after_clear"`.
+        render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self,
+        width: int = 10,
+        height: int = 10,
+        features: str | Sequence[str] = "bcts",
+        observation: str = "features",
+        randomizer: Randomizer = "uniform",
+        overflow: Overflow = "before_clear",
+        render_mode: str | None = None,
+    ) -> None:
+        self.rules = Rules(width, height, randomizer, overflow)
+        self.simulator = Simulator(self.rules, features)
+        self.feature_names = list(self.simulator.feature_names)
+        self.render_mode = interface.checked_render_mode(render_mode, self.metadata["render_modes"])
+        self._episode = Episodes(self.simulator.engine, observation)
+        self._window = rendering.Window(self.metadata["render_fps"]) if render_mode == "human" else None
+        self.action_space = gymnasium.spaces.Discrete(self.rules.actions)
+        self.observation_space = interface.observation_space(self.simulator.engine, observation)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Begin a game. Without a seed, the pieces continue from the last game's generator."""
+        position = interface.starting_position(options, self.rules)
+        if seed is not None:
+            self._episode.reset([0], [interface.engine_seed(seed)], *position)
+            super().reset(seed=int(seed))
+        else:
+            first_seed = None if self._episode.started else self.np_random.bit_generator.random_raw()
+            self._episode.reset([0], [first_seed], *position)
+        return self._observe()
+
+    def step(self, action: SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        transition = self._episode.step_one(action)
+        if self._window is not None:
+            self.render()
+        return transition
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """(A,): which actions are safe."""
+        return self._episode.masks()[0]
+
+    def placements(self) -> list[Placement]:
+        """The shape and column that each action stands for, for the current piece. Any further actions are masked."""
+        return self.rules.placements(self.clone_state().piece)
+
+    def afterstates(self) -> Afterstates:
+        """The board, features and lines that each action leads to, and the mask."""
+        return Afterstates(*self._episode.afterstates_one())
+
+    def clone_state(self) -> GameState:
+        """A snapshot that includes the piece generator."""
+        return GameState(self.rules, self._episode.states())
+
+    def restore_state(self, state: GameState, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+        """Return to a snapshot: to the same future, or with a seed to a fresh one from the same bag."""
+        seeds = None if seed is None else [interface.engine_seed(seed)]
+        self._episode.restore(interface.checked_snapshot(state, GameState, self.rules).data, seeds, None)
+        return self._observe()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        state = self.clone_state()
+        frame = rendering.render(self.render_mode, state.board, state.piece, state.lines)
+        return frame if self._window is None else self._window.show(frame)
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
+        observed = self._episode.observe_one()
+        if self._window is not None:
+            self.render()
+        return observed

@@ -1,0 +1,84 @@
+"""Names, sets and bounds of the afterstate features, and the weights of a linear policy over them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tetris_gym.rules import MAX_WIDTH, Rules
+
+_BCTS = (
+    "rows_with_holes",
+    "column_transitions",
+    "holes",
+    "landing_height",
+    "cumulative_wells",
+    "row_transitions",
+    "eroded_cells",
+    "hole_depth",
+)
+_HEIGHTS = tuple(f"height_{column}" for column in range(MAX_WIDTH))
+_DIFFERENCES = tuple(f"height_difference_{column}" for column in range(MAX_WIDTH - 1))
+_ANY_WIDTH = (*_BCTS, "well_runs", "pattern_diversity", "max_height")
+SLOTS = (*_ANY_WIDTH, *_HEIGHTS, *_DIFFERENCES)  # in the order of the Slot enum in engine/layout.pxd
+
+
+def feature_names(features: str | Sequence[str], width: int) -> tuple[str, ...]:
+    """Expand the name of a feature set, or check a list of feature names, for a board of this width."""
+    by_column = (*_HEIGHTS[:width], *_DIFFERENCES[: width - 1])
+    sets = {
+        "bcts": _BCTS,
+        "dt": (*_BCTS[:4], "well_runs", *_BCTS[5:], "pattern_diversity"),
+        "dellacherie": _BCTS[1:7],
+        "bertsekas": (*by_column, "max_height", "holes"),
+    }
+    if isinstance(features, str) and features in sets:
+        return sets[features]
+    if isinstance(features, str) or not isinstance(features, Sequence | np.ndarray) or len(features) == 0:
+        raise ValueError(f"features must be one of {', '.join(sets)} or a list of feature names, not {features!r}")
+    names = tuple(map(str, features))
+    for position, name in enumerate(names):
+        if name not in _ANY_WIDTH and name not in by_column:
+            raise ValueError(
+                f"unknown feature {name!r}; the features are {', '.join(_ANY_WIDTH)}, height_0 to height_{width - 1}"
+                f" and height_difference_0 to height_difference_{width - 2}"
+            )
+        if name in names[:position]:
+            raise ValueError(f"feature {name!r} is listed twice")
+    return names
+
+
+def upper_bounds(names: Sequence[str], rules: Rules) -> NDArray[np.float32]:
+    """A value that each feature cannot exceed. None is ever negative."""
+    width, height = rules.width, rules.height
+    wells = (width + 1) // 2 * height * (height + 1) // 2
+    bounds = {
+        "column_transitions": width * (height + 1),
+        "holes": width * height,
+        "cumulative_wells": wells,
+        "row_transitions": (width + 1) * height,
+        "eroded_cells": 16,
+        "hole_depth": width * height,
+        "well_runs": wells,
+        "pattern_diversity": 5,
+    }
+    return np.array([bounds.get(name, height) for name in names], np.float32)
+
+
+def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
+    """Check weights (a row for each policy), and rescale them to the float32 values that the engine sums.
+
+    Only their ratios matter. Whole multiples of the smallest weight become whole numbers, so that equal
+    weights tie exactly whatever their common value. Any others are scaled by a power of two.
+    """
+    values = np.asarray(weights)
+    if values.dtype.kind not in "fiub" or values.ndim not in (1, 2) or values.shape[-1] != len(names):
+        raise ValueError(
+            f"weights must be {len(names)} numbers, for {', '.join(names)}; got shape {values.shape} of {values.dtype}"
+        )
+    values = values.astype(np.float64, order="C")
+    if not np.isfinite(values).all():
+        raise ValueError("weights must be finite, but one is NaN or infinite")
+    values = np.ldexp(values, -np.frexp(np.abs(values).max(-1, keepdims=True))[1])
+    ratios = values / np.abs(values).min(-1, keepdims=True, where=np.abs(values) > 1e-4, initial=1.0)
+    return np.where((ratios == ratios.round()).all(-1, keepdims=True), ratios, values).astype(np.float32)

@@ -1,0 +1,59 @@
+"""What the single and the vector environment share: spaces, seeds, reset options and the checks on snapshots."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from tetris_gym.engine.game import Engine
+from tetris_gym.features import upper_bounds
+from tetris_gym.rules import Rules, piece_index, whole_number
+from tetris_gym.states import GameState, VectorState, pack_boards
+
+Snapshot = TypeVar("Snapshot", GameState, VectorState)
+
+
+def observation_space(engine: Engine, observation: str) -> spaces.Space[Any]:
+    rules = engine.rules
+    if observation == "features":
+        high = np.tile(upper_bounds(engine.feature_names, rules), (rules.actions, 1))
+        return spaces.Box(np.zeros_like(high), high, dtype=np.float32)
+    if observation == "board":
+        board = spaces.Box(0, 1, (rules.height, rules.width), np.uint8)
+        return spaces.Dict({"board": board, "piece": spaces.Discrete(7)})
+    return spaces.Box(0, 1, (rules.actions, rules.height, rules.width), np.uint8)
+
+
+def checked_render_mode(mode: str | None, modes: list[str]) -> str | None:
+    if mode is not None and mode not in modes:
+        raise ValueError(f"render_mode must be None or one of {', '.join(modes)}, not {mode!r}")
+    return mode
+
+
+def engine_seed(seed: object) -> int:
+    """Check a user's seed, and fold one of more than 64 bits into that many."""
+    if type(seed) is int and 0 <= seed < 1 << 64:
+        return seed
+    if isinstance(seed, int) and seed >= 1 << 64:
+        return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    return whole_number("seed", seed, 0, (1 << 64) - 1)
+
+
+def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[bytes | None, int]:
+    """Read the options of `reset`: the board as the bytes of a state or None, and the piece or -1."""
+    if not options:
+        return None, -1
+    if unknown := set(options) - {"board", "piece"}:
+        raise ValueError(f"unknown reset option {unknown.pop()!r}; the options are 'board' and 'piece'")
+    board, piece = options.get("board"), options.get("piece")
+    position = None if board is None else pack_boards([board], rules).tobytes()
+    return position, -1 if piece is None else piece_index(piece)
+
+
+def checked_snapshot(state: object, kind: type[Snapshot], rules: Rules) -> Snapshot:
+    if not isinstance(state, kind) or not all(isinstance(part, bytes) for part in state[1:]):
+        raise ValueError(f"the state must be a {kind.__name__} from clone_state(), not a {type(state).__name__}")
+    if state.rules is not rules and state.rules != rules:
+        raise ValueError(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")
+    return state

@@ -1,0 +1,86 @@
+"""Stable-Baselines3's `VecEnv` over the native vector environment. It needs the `sb3` extra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from tetris_gym.vector_env import TetrisVectorEnv
+
+try:
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+except ModuleNotFoundError as error:
+    raise ImportError(f'{error.name} is not installed: run pip install ".[sb3]" in a clone of stew-tetris') from None
+
+
+class TetrisVecEnv(VecEnv):
+    """Gives the trajectories of a `DummyVecEnv` of `StewTetris-v0`. Takes the arguments of `TetrisVectorEnv`."""
+
+    def __init__(self, num_envs: int, **options: Any) -> None:
+        self.games = TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+        super().__init__(num_envs, self.games.single_observation_space, self.games.single_action_space)
+        self.games.reset()  # so that `reset` may begin the games one by one, each with its own options
+        self.metadata["render_fps"] = self.games.metadata["render_fps"]
+
+    def reset(self) -> VecEnvObs:
+        if any(self._options):
+            for game, options in enumerate(self._options):
+                self.games.reset(seed=self._seeds, options={**options, "reset_mask": np.arange(self.num_envs) == game})
+            observations, info = self.games.restore_state(self.games.clone_state())
+        else:
+            observations, info = self.games.reset(seed=self._seeds)
+        self.reset_infos = _by_game(info)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self.games.step(self._actions)
+        infos = _by_game(info)
+        done = terminated | truncated
+        if "final_info" in info:
+            for game in done.nonzero()[0].tolist():
+                self.reset_infos[game] = infos[game]
+                infos[game] = _by_game(info["final_info"], slice(game, game + 1))[0]
+                infos[game]["terminal_observation"] = info["final_obs"][game]
+        for entry, cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            entry["TimeLimit.truncated"] = cut_short
+        return observations, rewards.astype(np.float32), done, infos
+
+    def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
+        return self.games.render() if self.render_mode == "rgb_array" else [None] * self.num_envs
+
+    def close(self) -> None:
+        self.games.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        name = f"single_{attr_name}" if attr_name in ("action_space", "observation_space") else attr_name
+        return [getattr(self.games, name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if len(set(self._get_indices(indices))) != self.num_envs:
+            raise ValueError("the games share their attributes, so set_attr cannot change only some of them")
+        setattr(self.games, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        if method_name not in ("action_masks", "render"):
+            raise AttributeError(f"env_method takes action_masks or render; call {method_name!r} on `.games` instead")
+        results = getattr(self.games, method_name)(*args, **kwargs)
+        return [None if results is None else results[game] for game in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+def _by_game(info: dict[str, Any], games: slice = slice(None)) -> list[dict[str, Any]]:
+    numbers = (info[key][games].tolist() for key in ("piece", "lines", "illegal_action"))
+    return [
+        {"action_mask": mask, "piece": piece, "lines": lines, "illegal_action": illegal}
+        for mask, piece, lines, illegal in zip(info["action_mask"][games], *numbers, strict=True)
+    ]

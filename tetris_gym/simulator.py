@@ -1,0 +1,276 @@
+"""The batch generative model: afterstates, steps, rollouts and whole games for arrays of states."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tetris_gym.engine import batch
+from tetris_gym.engine.game import Engine
+from tetris_gym.features import scoring_weights
+from tetris_gym.rules import Rules, piece_index, whole_number
+from tetris_gym.states import MAX_GAMES, GameState, States, blank_states, pack_boards, refusal, state_dtype, unpack_rows
+from tetris_gym.threads import job_count, run_in_slices
+
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+Pieces = ArrayLike | None
+
+MAX_RESULT_BYTES = 8 << 30
+MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
+_SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
+_ROUND = 2_000_000  # pieces that `play` gives a thread before it looks for games that have ended
+
+
+class Afterstates(NamedTuple):
+    """What each action leads to; all zeros where `mask` is false. The simulator's have a first axis of states."""
+
+    boards: NDArray[np.uint8]  # (A, H, W), row 0 on top
+    features: NDArray[np.float32]  # (A, F)
+    lines: NDArray[np.int64]  # (A,)
+    mask: NDArray[np.bool_]  # (A,), true for the safe placements
+
+
+class Shortlist(NamedTuple):
+    """The K best safe placements of each state, best first. Past the last safe one, action -1 and zeros."""
+
+    actions: NDArray[np.int64]  # (N, K)
+    rows: NDArray[np.uint16]  # (N, K, H), the afterstates as in a state's `rows`
+    features: NDArray[np.float32]  # (N, K, F)
+    lines: NDArray[np.int64]  # (N, K)
+
+
+class Rollouts(NamedTuple):
+    """Results by (state, first action, repeat). All zeros for an action that is unsafe or no candidate."""
+
+    returns: NDArray[np.float64]  # discounted lines
+    pieces: NDArray[np.int64]  # placed, the first action included
+    states: States  # where the rollouts ended
+    features: NDArray[np.float32]  # of the last afterstate, along a fourth axis
+    width: int
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """(N, A): the actions that were rolled out."""
+        return self.pieces[:, :, 0] > 0
+
+    @property
+    def lost(self) -> NDArray[np.bool_]:
+        """Whether the piece dealt after the last placement has no safe placement."""
+        return self.states["lost"]
+
+    @property
+    def boards(self) -> NDArray[np.uint8]:
+        return unpack_rows(self.states["rows"], self.width)
+
+
+class Simulator:
+    """Plays arrays of states in compiled loops, and counts the calls made to it.
+
+    A state array is a one-dimensional NumPy array with the fields of `states.state_dtype`: index, concatenate and
+    save it like any other. Methods return new arrays, and never change the ones they are given. A state carries
+    its piece generator, so `step` and `play` continue its own future until `reseed` gives it another.
+
+    `calls` grows by one for each piece placed, and by one for each look at a piece other than the state's own.
+
+    Args:
+        rules: The board and the rules; by default those of `StewTetris-v0`.
+        features: The name of a feature set, or a list of feature names.
+        jobs: Threads for large batches; None means all cores. Results do not depend on it.
+    """
+
+    def __init__(self, rules: Rules | None = None, features: str | Sequence[str] = "bcts", jobs: int | None = None):
+        self.engine = Engine(Rules() if rules is None else rules, features)
+        self.rules = self.engine.rules
+        self.feature_names = self.engine.feature_names
+        self.jobs = job_count(jobs)
+        self.calls = 0
+
+    def new_games(self, count: int, seed: Seed = None) -> States:
+        """Empty boards with their first pieces. For one seed, game i is the same whatever the count."""
+        return self._begin(blank_states(self.rules, whole_number("count", count, 0, MAX_GAMES)), None, seed)
+
+    def from_boards(self, boards: ArrayLike, pieces: Pieces = None, seed: Seed = None) -> States:
+        """Games on (N, H, W) boards of 0 and 1, with given or random pieces. One with no safe placement is lost."""
+        return self._begin(pack_boards(boards, self.rules), pieces, seed)
+
+    def reseed(self, states: States | GameState, seed: Seed = None) -> States:
+        """The same boards, pieces and bags, with fresh futures."""
+        states = self._checked(states).copy()
+        states["generator"] = _generators(seed, len(states))
+        return states
+
+    def boards(self, states: States | GameState) -> NDArray[np.uint8]:
+        """The (N, H, W) boards, row 0 on top."""
+        states = self._checked(states)
+        boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
+        self._run(batch.unpack, 8 * _SLICE, (_bytes(states), boards))
+        return boards
+
+    def afterstates(self, states: States | GameState, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
+        """The afterstates of each state's own piece, or of `pieces`. With `boards=False` the boards have no cells."""
+        states = self._checked(states)
+        shape = (len(states), self.rules.actions)
+        after = Afterstates(
+            _result((*shape, self.rules.height * boards, self.rules.width), np.uint8, np.empty),
+            _result((*shape, len(self.feature_names)), np.float32, np.empty),
+            _result(shape, np.int64, np.empty),
+            _result(shape, np.bool_, np.empty),
+        )
+        arrays = (_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
+        self._run(batch.afterstates, _SLICE // 2, arrays)
+        self.calls += 0 if pieces is None else len(states)
+        return after
+
+    def shortlist(self, states: States | GameState, weights: ArrayLike, size: int, pieces: Pieces = None) -> Shortlist:
+        """The `size` best placements under a linear policy, of each state's own piece or of `pieces`."""
+        states = self._checked(states)
+        shape = (len(states), whole_number("size", size, 1, self.rules.actions))
+        best = Shortlist(
+            _result(shape, np.int64) - 1,
+            _result((*shape, self.rules.height), np.uint16),
+            _result((*shape, len(self.feature_names)), np.float32),
+            _result(shape, np.int64),
+        )
+        arrays = (_bytes(states), _pieces(pieces, len(states)), *best)
+        self._run(batch.shortlist, _SLICE // 2, arrays, self._one_policy(weights))
+        self.calls += 0 if pieces is None else len(states)
+        return best
+
+    def step(self, states: States | GameState, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
+        """Place one piece in each game. Returns the next states and the lines cleared. An unsafe action loses."""
+        states = self._checked(states).copy()
+        moves = _indices("actions", actions, len(states), self.rules.actions)
+        lines = np.zeros(len(states), np.int64)
+        live = len(states) - np.count_nonzero(states["lost"])
+        self._run(batch.step, _SLICE, (_bytes(states), moves, lines))
+        self.calls += int(live)
+        return states, lines
+
+    def play(
+        self, states: States | GameState, weights: ArrayLike, max_pieces: int | None = None
+    ) -> tuple[States, NDArray[np.int64]]:
+        """Play greedily until each game is lost or has placed `max_pieces`. Returns the states and pieces placed.
+
+        `weights` is one linear policy, or a row for each game.
+        """
+        states = self._checked(states).copy()
+        policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
+        if len(policies) not in (1, len(states)):
+            raise ValueError(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
+        policies = np.broadcast_to(policies, (len(states), policies.shape[1]))
+        left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        placed = np.zeros(len(states), np.int64)
+        while left and len(live := np.flatnonzero(~states["lost"])):
+            pieces = min(left, max(_ROUND * self.jobs // len(live), 1_000))
+            size = max(1, min(_ROUND // 16 // pieces, -(-len(live) // self.jobs)), min(4, len(live) // self.jobs // 4))
+            games, counts = states[live], np.zeros(len(live), np.int64)
+            self._run(batch.play, size, (_bytes(games), policies[live], counts), pieces)
+            states[live] = games
+            placed[live] += counts
+            self.calls += int(counts.sum())
+            left -= pieces
+        return states, placed
+
+    def rollouts(
+        self,
+        states: States | GameState,
+        weights: ArrayLike,
+        length: int,
+        repeats: int = 1,
+        *,
+        discount: float = 1.0,
+        candidates: ArrayLike | None = None,
+        seed: Seed = None,
+    ) -> Rollouts:
+        """From each safe action of each state, play on greedily until `length` pieces are placed, `repeats` times.
+
+        The pieces come from `seed`, never from the state's own future. All actions of a state meet the same
+        sequences. `candidates` is an (N, A) mask of the actions to roll out.
+        """
+        states = self._checked(states)
+        length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)
+        repeats = whole_number("repeats", repeats, 1, MAX_ROLLOUT_PIECES // length)
+        if not 0 <= discount <= 1:
+            raise ValueError(f"discount must be from 0 to 1, not {discount!r}")
+        shape = (len(states), self.rules.actions, repeats)
+        chosen = np.ones(shape[:2], np.uint8) if candidates is None else np.asarray(candidates).astype(bool, order="C")
+        if chosen.shape != shape[:2]:
+            raise ValueError(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape}")
+        features = _result((*shape, len(self.feature_names)), np.float32)
+        ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
+        generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
+        arrays = (_bytes(states), chosen.view(np.uint8), generators, returns, pieces, _bytes(ends), features)
+        size = max(1, _SLICE // (4 * repeats * length))
+        self._run(batch.rollouts, size, arrays, self._one_policy(weights), length, discount)
+        self.calls += int(pieces.sum())
+        return Rollouts(returns, pieces, ends, features, self.rules.width)
+
+    def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
+        """Run one of the engine's loops over arrays whose first axis is the states."""
+        if len(arrays[0]) <= size:
+            loop(self.engine, *arrays, *shared)
+            return
+        run_in_slices(
+            lambda part: loop(self.engine, *(a[part] for a in arrays), *shared), len(arrays[0]), size, self.jobs
+        )
+
+    def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
+        states["generator"] = _generators(seed, len(states))
+        self._run(batch.begin, 8 * _SLICE, (_bytes(states), _pieces(pieces, len(states))))
+        return states
+
+    def _one_policy(self, weights: ArrayLike) -> NDArray[np.float32]:
+        policy = scoring_weights(weights, self.feature_names)
+        if policy.ndim != 1:
+            raise ValueError(f"weights must be one row of {len(self.feature_names)} numbers, not shape {policy.shape}")
+        return policy
+
+    def _checked(self, states: States | GameState) -> States:
+        array = np.atleast_1d(getattr(states, "array", states))
+        if array.dtype.names == state_dtype(4).names and array.ndim == 1:
+            if array.dtype["rows"].shape == (self.rules.height,):
+                return np.ascontiguousarray(array, state_dtype(self.rules.height))
+            if len(array):
+                raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, self.rules)
+        raise ValueError(
+            f"states must be a snapshot or a one-dimensional state array, not shape {array.shape} of {array.dtype}"
+        )
+
+
+def _bytes(states: States) -> NDArray[np.uint8]:
+    return states[..., None].view(np.uint8)
+
+
+def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
+    if math.prod(shape) * np.dtype(dtype).itemsize > MAX_RESULT_BYTES:
+        raise ValueError(f"a result of shape {shape} is past the limit of 8 GiB: pass fewer states at a time")
+    return allocate(shape, dtype)
+
+
+def _generators(seed: Seed, count: int) -> NDArray[np.uint64]:
+    if not isinstance(seed, np.random.SeedSequence | np.random.Generator | None):
+        seed = whole_number("seed", seed, 0, (1 << 128) - 1)
+    return np.random.default_rng(seed).integers(1 << 64, size=count, dtype=np.uint64)
+
+
+def _indices(name: str, values: ArrayLike, count: int, stop: int) -> NDArray[np.int64]:
+    """A private copy of one index, or of one for each state."""
+    given = np.asarray(values)
+    if (given.dtype.kind not in "iu" and given.size) or given.shape not in ((), (count,)):
+        raise ValueError(f"{name} must be {count} whole numbers, not shape {given.shape} of {given.dtype}")
+    indices = np.empty(count, np.int64)
+    indices[:] = given
+    if count and indices.view(np.uint64).max() >= stop:
+        raise ValueError(f"{name} must be from 0 to {stop - 1}, not {given[(given < 0) | (given >= stop)][0]}")
+    return indices
+
+
+def _pieces(pieces: Pieces, count: int) -> NDArray[np.int64]:
+    if pieces is None:
+        return np.full(count, -1, np.int64)
+    given = np.asarray(pieces)
+    if given.dtype.kind == "U":
+        given = np.vectorize(piece_index, otypes=[np.int64])(given)
+    return _indices("pieces", given, count, 7)
