@@ -1,0 +1,17 @@
+"""The `stew-tetris` command. Each subcommand is imported only when it is used."""
+
+from collections.abc import Iterable
+
+from cyclopts import App
+
+from regression.terminal import run_command
+
+app = App(name="stew-tetris", help="Train, score, compare and watch Tetris agents.", version_flags=[])
+app.command("agents.commands.train:app", name="train", help="Train an agent over replications.")
+app.command("agents.commands.evaluate:evaluate", name="evaluate", help="Score a policy on whole games.")
+app.command("agents.commands.compare:compare", name="compare", help="Train several agents under the same rules.")
+app.command("agents.commands.watch:watch", name="watch", help="Watch a policy play, or save a clip.")
+
+
+def main(tokens: Iterable[str] | None = None) -> int:
+    return run_command(app, tokens)

@@ -1,0 +1,24 @@
+"""`stew-tetris evaluate`."""
+
+import json
+
+from agents import evaluation
+from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
+from agents.policies.files import load_policy
+
+
+def evaluate(
+    policy: str, /, *, games: int = 1000, rules: RuleOptions = NO_RULE_OPTIONS, run: RunOptions = NO_RUN_OPTIONS
+) -> None:
+    """Score a policy on whole games.
+
+    Args:
+        policy: bcts, dellacherie, dt10, dt20, equal-weights, value, or a file or folder that train wrote.
+        games: The number of games.
+    """
+    player = load_policy(policy)
+    result = evaluation.evaluate(player, games, rules=rules.over(player.rules), progress=True, **run.keywords())
+    if run.json:
+        print(json.dumps(evaluation.without_nan(result.summary())))
+    else:
+        print(f"{result}\n{result.pieces:,} pieces in {result.seconds:.2f} s")

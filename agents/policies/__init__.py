@@ -1,0 +1,1 @@
+"""What plays a game: one module for each kind of policy, and the files that hold them."""

@@ -1,0 +1,76 @@
+"""What evaluation, `watch` and the policy files ask of a policy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tetris_gym import Rules, Simulator
+from tetris_gym.states import States
+
+
+class Policy(ABC):
+    """Chooses placements. It must be picklable, and its choice in a game must not depend on the rest of the batch."""
+
+    kind: ClassVar[str]  # its name in a policy file, and in `files.KINDS`
+    rules: Rules  # those it was made for, which are the defaults for scoring it
+    features: tuple[str, ...]  # of the simulator that it is given
+
+    @abstractmethod
+    def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
+        """An action for each of these games, none of which is lost."""
+
+    def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
+        """Play until each game is lost or has placed `max_pieces`. Returns the new states and the pieces placed."""
+        states, placed = states.copy(), np.zeros(len(states), np.int64)
+        for _ in range(max_pieces):
+            live = np.flatnonzero(~states["lost"])
+            if not len(live):
+                break
+            games = states[live]
+            states[live], _ = simulator.step(games, self.actions(simulator, games))
+            placed[live] += 1
+        return states, placed
+
+    def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
+        """A simulator for playing under `rules`. Raises ValueError if the policy cannot play by them."""
+        return Simulator(rules, self.features, jobs)
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields of its file, besides the kind and the rules."""
+        raise ValueError(f"a {type(self).__name__} cannot be saved")
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
+        """The inverse of `to_json`. Damage may raise ValueError, KeyError or TypeError."""
+        raise ValueError(f"a {cls.__name__} cannot be loaded")
+
+
+@dataclass(frozen=True)
+class FunctionPolicy(Policy):
+    """A user's function from a batch of the environment's observations, and their masks, to actions."""
+
+    function: Callable[[Any, NDArray[np.bool_]], ArrayLike]
+    rules: Rules
+    features: tuple[str, ...]
+    observation: str = "features"
+
+    def __post_init__(self) -> None:
+        if self.observation not in ("features", "board", "afterstates"):
+            raise ValueError(f"observation must be one of features, board, afterstates, not {self.observation!r}")
+
+    def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
+        after = simulator.afterstates(states, boards=self.observation == "afterstates")
+        observations: Any = after.boards if self.observation == "afterstates" else after.features
+        if self.observation == "board":
+            observations = {"board": simulator.boards(states), "piece": states["piece"].astype(np.int64)}
+        actions = np.asarray(self.function(observations, after.mask))
+        if actions.shape != (len(states),):
+            raise ValueError(
+                f"the policy gets a batch of {len(states)} games and must return an action for each, but returned"
+                f" shape {actions.shape}"
+            )
+        return actions

@@ -1,0 +1,58 @@
+"""Policies by name, and policy files. A file is JSON, so loading one runs no code."""
+
+import dataclasses
+import os
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from agents.policies.base import Policy
+from agents.policies.linear import PUBLISHED, published
+from regression.storage import read_json, write_json
+from tetris_gym import Rules
+
+FORMAT = "stew-policy"
+KINDS = {
+    "linear": "agents.policies.linear:LinearPolicy",
+    "mlp": "agents.policies.mlp:MlpPolicy",
+    "value": "agents.policies.value:ValuePolicy",
+}
+SHIPPED = {"value": Path(__file__).parents[1] / "weights" / "value.json"}
+NAMES = (*PUBLISHED, *SHIPPED)
+
+
+def load_policy(source: str | os.PathLike[str]) -> Policy:
+    """A built-in policy by name, a policy file, or the policy.json of a folder that `train` wrote."""
+    name = source.lower() if isinstance(source, str) else None
+    if name in PUBLISHED:
+        return published(name)
+    path = SHIPPED.get(name or "", Path(source))
+    if not path.exists():
+        raise ValueError(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")
+    path = path / "policy.json" if path.is_dir() else path
+    stored = read_json(path, FORMAT)
+    try:
+        return decode_policy(stored)
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+
+
+def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
+    write_json(path, FORMAT, encode_policy(policy))
+
+
+def encode_policy(policy: Policy) -> dict[str, Any]:
+    fields = policy.to_json()
+    return {"kind": policy.kind, "rules": dataclasses.asdict(policy.rules), **fields}
+
+
+def decode_policy(stored: dict[str, Any]) -> Policy:
+    try:
+        if stored["kind"] not in tuple(KINDS):
+            raise ValueError(f"its kind is {stored['kind']!r:.60}, which is none of {', '.join(KINDS)}")
+        rules = Rules(*(stored["rules"][field.name] for field in dataclasses.fields(Rules)))
+        return pkgutil.resolve_name(KINDS[stored["kind"]]).from_json(stored, rules)
+    except KeyError as error:
+        raise ValueError(f"it lacks the field {error}") from error
+    except (TypeError, OverflowError) as error:
+        raise ValueError(f"a field has the wrong type ({error})") from error

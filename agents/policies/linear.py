@@ -1,0 +1,72 @@
+"""Policies that play the safe placement with the greatest weighted sum of features, the published ones among them."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agents.policies.base import Policy
+from tetris_gym import Rules, Simulator
+from tetris_gym.features import feature_names, scoring_weights
+from tetris_gym.states import States
+
+# Each feature set's weights, in its order. BCTS is from Thiery and Scherrer (2009), DT from Scherrer et al. (2015).
+PUBLISHED = {
+    "bcts": ("bcts", (-24.04, -19.77, -13.08, -12.63, -10.49, -9.22, 6.60, -1.61)),
+    "dellacherie": ("dellacherie", (-1, -4, -1, -1, -1, 1)),
+    "dt10": ("dt", (-9.65, -3.31, 0.95, -2.18, -2.22, -2.17, 2.42, -0.81, 1.27)),
+    "dt20": ("dt", (-9.48, -6.32, 2.03, -2.68, -2.71, -2.41, 1.38, -0.43, 0.89)),
+    "equal-weights": ("bcts", (-1, -1, -1, -1, -1, -1, 1, -1)),
+}
+
+
+class LinearPolicy(Policy):
+    """Greedy in `weights` over the afterstate `features`. Of equal placements it plays the lowest action."""
+
+    kind = "linear"
+
+    def __init__(self, weights: ArrayLike, features: str | Sequence[str] = "bcts", rules: Rules | None = None) -> None:
+        self.rules = Rules() if rules is None else rules
+        self.features = feature_names(features, self.rules.width)
+        self._scoring_weights = scoring_weights(weights, self.features)
+        if self._scoring_weights.ndim != 1:
+            raise ValueError(f"weights must be one row of {len(self.features)} numbers, not shape {np.shape(weights)}")
+        self.weights = np.array(weights, np.float64)
+        self.weights.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"LinearPolicy({self.weights.tolist()}, {list(self.features)}, {self.rules!r})"
+
+    def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
+        """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them."""
+        features = np.asarray(observations, np.float32)
+        if features.ndim < 2 or features.shape[-1] != len(self.features):
+            raise ValueError(
+                f"the policy needs the features {', '.join(self.features)}, but got shape {features.shape}"
+            )
+        scores = (features * self._scoring_weights).cumsum(-1)[..., -1]  # unlike `sum`, in the engine's order
+        return np.where(masks, scores, -np.inf).argmax(-1)
+
+    def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
+        return simulator.shortlist(states, self.weights, 1).actions[:, 0]
+
+    def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
+        return simulator.play(states, self.weights, max_pieces)
+
+    def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
+        if rules.width != self.rules.width and any(name.startswith("height_") for name in self.features):
+            raise ValueError(f"the policy weighs each column of a board {self.rules.width} wide, not {rules.width}")
+        return super().simulator(rules, jobs)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"features": list(self.features), "weights": self.weights.tolist()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
+        return cls(stored["weights"], stored["features"], rules)
+
+
+def published(name: str) -> LinearPolicy:
+    features, weights = PUBLISHED[name]
+    return LinearPolicy(weights, features)
