@@ -24,7 +24,7 @@ SLOTS = (*_ANY_WIDTH, *_HEIGHTS, *_DIFFERENCES)  # in the order of the Slot enum
 
 
 def feature_names(features: str | Sequence[str], width: int) -> tuple[str, ...]:
-    """Expand the name of a feature set, or check a list of feature names, for a board of this width."""
+    """Expand the name of a feature set, or check feature names (a list, or one string with commas)."""
     by_column = (*_HEIGHTS[:width], *_DIFFERENCES[: width - 1])
     sets = {
         "bcts": _BCTS,
@@ -34,14 +34,14 @@ def feature_names(features: str | Sequence[str], width: int) -> tuple[str, ...]:
     }
     if isinstance(features, str) and features in sets:
         return sets[features]
-    if isinstance(features, str) or not isinstance(features, Sequence | np.ndarray) or len(features) == 0:
+    if not isinstance(features, Sequence | np.ndarray) or len(features) == 0:
         raise ValueError(f"features must be one of {', '.join(sets)} or a list of feature names, not {features!r}")
-    names = tuple(map(str, features))
+    names = tuple(str(name).strip() for name in (features.split(",") if isinstance(features, str) else features))
     for position, name in enumerate(names):
         if name not in _ANY_WIDTH and name not in by_column:
             raise ValueError(
-                f"unknown feature {name!r}; the features are {', '.join(_ANY_WIDTH)}, height_0 to height_{width - 1}"
-                f" and height_difference_0 to height_difference_{width - 2}"
+                f"unknown feature {name!r}; the sets are {', '.join(sets)}, and the features {', '.join(_ANY_WIDTH)},"
+                f" height_0 to height_{width - 1} and height_difference_0 to height_difference_{width - 2}"
             )
         if name in names[:position]:
             raise ValueError(f"feature {name!r} is listed twice")
