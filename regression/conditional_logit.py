@@ -22,6 +22,7 @@ class _ChoiceModel(BaseEstimator):
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__predict: ClassVar = {"groups": True}
     __metadata_request__predict_proba: ClassVar = {"groups": True}
+    __metadata_request__predict_log_proba: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
 
     penalty: Penalty
@@ -57,12 +58,15 @@ class _ChoiceModel(BaseEstimator):
 
     def predict_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         """Each row's probability of being chosen from its set."""
+        return np.exp(self.predict_log_proba(X, groups))
+
+    def predict_log_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         utility = self.decision_function(X)
         labels, member = _membership(groups, utility)
         top = np.full(len(labels), -np.inf)
         np.maximum.at(top, member, utility)
-        odds = np.exp(utility - top[member])
-        return odds / np.bincount(member, odds)[member]
+        utility -= top[member]
+        return utility - np.log(np.bincount(member, np.exp(utility)))[member]
 
     def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Indices:
         """1 in each set's most probable row, the first of any that tie, and 0 elsewhere."""

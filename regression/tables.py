@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,7 @@ def load_problem(
     response = frame.pop(frame.columns[0])
     known = response.notna().to_numpy()
     frame = frame if known.all() else frame[known]
-    with _reading(path):
+    with reading(path):
         if len(frame) < 2:
             raise ValueError(f"a fit needs at least 2 rows with a value of {response.name!r}, not {len(frame)}")
         left_out = [] if predictors else [str(name) for name, column in frame.items() if _is_useless(column)]
@@ -88,32 +88,38 @@ def read_table(
     columns: Sequence[str] = (),
     *,
     others: bool | None = None,
-    numbers: Sequence[str] = (),
+    numbers: Sequence[str] | Literal[True] = (),
+    complete: bool = False,
     categories: Sequence[str] = (),
     decimal: str | None = None,
 ) -> pd.DataFrame:
     """`columns` in that order, then the `others` (by default only if no columns are named).
 
     Names match whatever their case and spacing, and come back as the file spells them. A column holds floats or
-    text, with NaN for missing cells; `numbers` and `categories` name columns that must be the one or the other.
+    text, with NaN for missing cells; `numbers` and `categories` name columns that must be the one or the other
+    (`numbers=True` names all), and `complete` refuses missing cells. A list may also be typed with commas.
     The index is each row's number in the file. `decimal` is "." or ",", if the file leaves that unclear.
     """
     data = read_bytes(path, MAX_BYTES)
-    with _reading(path):
+    with reading(path):
         if b"\0" in data:
             raise ValueError("it is not UTF-8 text: save it as CSV UTF-8")
         layout = find_layout(data, decimal)
         names = _Names(layout.names)
-        places = [names.find(name) for name in columns]
+        places = names.find_all(columns)
         if len(set(places)) < len(places):
             raise ValueError(f"the column {layout.names[max(places, key=places.count)]!r} is asked for twice")
         if not columns if others is None else others:
             places = list(dict.fromkeys(places + [names.find(name) for name in layout.names if name]))
-        as_numbers, as_text = set(map(names.find, numbers)), set(map(names.find, categories))
+        as_numbers = places if numbers is True else list(map(names.find, numbers))
+        as_text = set(names.find_all(categories)).difference(as_numbers)
         cells = _cells(data, layout, as_text)
         kinds = dict.fromkeys(as_text, "text") | dict.fromkeys(as_numbers, "number")
         typed = {layout.names[i]: _typed(cells[i], layout.names[i], kinds.get(i), layout.decimal) for i in places}
-        return pd.DataFrame(typed, index=cells.index, copy=False)
+        frame = pd.DataFrame(typed, index=cells.index, copy=False)
+        if complete and len(gaps := np.argwhere(frame.isna())):
+            raise ValueError(f"row {frame.index[gaps[0, 0]]}, column {frame.columns[gaps[0, 1]]!r} has no value")
+        return frame
 
 
 def tidy(text: str) -> str:
@@ -122,13 +128,15 @@ def tidy(text: str) -> str:
 
 
 @contextmanager
-def _reading(path: FilePath) -> Iterator[None]:
+def reading(path: FilePath) -> Iterator[None]:
+    """Name the file in any refusal raised within."""
     try:
         yield
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: it is not UTF-8 text: save it as CSV UTF-8") from error
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {str(error).rpartition('C error: ')[2].strip()}") from error
+        cause = str(error).rpartition("C error: ")[2].strip()
+        raise ValueError(f"{path}: {cause.removeprefix(f'{path} ')}") from error
 
 
 class _Names:
@@ -142,6 +150,10 @@ class _Names:
     @staticmethod
     def key(name: str) -> str:
         return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        lists = ([name] if self.key(name) in self.places else name.strip(", ").split(",") for name in names)
+        return [self.find(name) for listed in lists for name in listed]
 
     def find(self, name: str) -> int:
         alike = self.places.get(self.key(name), [])

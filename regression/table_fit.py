@@ -1,0 +1,109 @@
+"""Fits to a user's table, and their cross-validated errors beside the rivals'."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from regression.directions import resolve_directions
+from regression.fused import fused_path
+from regression.lasso import Net, lasso_paths
+from regression.least_squares import Array
+from regression.quadratic import equal_weights, ridge_path, stew_path
+from regression.rivals import MIXINGS, fit_methods, impute_means
+from regression.saved_model import SavedModel
+from regression.tables import Problem
+from regression.terminal import progress
+from regression.tuning import FOLDS, Fit, Folds, Path, Rows, interleaved_folds
+
+UNDIRECTED = ("ridge", "lasso", "elastic-net")
+
+
+@dataclass(frozen=True)
+class Method:
+    model: str = "stew"
+    alpha: float | None = None  # None chooses it by cross-validation
+    directions: str | list[int] = "correlation"
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None and self.model in ("equal-weights", "elastic-net"):
+            raise ValueError(f"{self.model} takes no --alpha")
+        if self.alpha is not None and not 0 <= self.alpha < 1e100:
+            raise ValueError(f"--alpha must be from 0 to 1e100, not {self.alpha}")
+
+    def pose(self, X: Array, y: Array) -> tuple[Folds, Array | None]:
+        folds = Folds(X, y)
+        return folds, resolve_directions(self.directions, X.shape[1], folds.training_sets())
+
+    def fit(self, folds: Folds, directions: Array | None) -> tuple[Fit, float | None]:
+        """The fit and its alpha."""
+        if self.model == "equal-weights":
+            coef, intercept = folds.whole.in_original_units(equal_weights(folds.whole, directions)[0])
+            return Fit(coef, float(intercept)), None
+        grid = None if self.alpha is None else np.array([self.alpha])
+
+        def net(member: Net) -> Path:
+            solver = partial(lasso_paths, nets=[member], tolerance=1e-8)
+            return folds.tune(solver, None if grid is None else grid[None]).part(0)
+
+        def fused(chain: Rows | None) -> Path:
+            return folds.tune(partial(fused_path, directions=directions, chain=chain), grid)
+
+        paths: dict[str, Callable[[], Path]] = {
+            "stew": lambda: folds.tune(partial(stew_path, directions=directions), grid),
+            "stew-l1": lambda: fused(None),
+            "total-variation": lambda: fused(np.arange(folds.X.shape[1])),
+            "ridge": lambda: folds.tune(ridge_path, grid),
+            "lasso": lambda: net(Net()),
+            "elastic-net": lambda: min(
+                [*(net(Net(mixing)) for mixing in (1.0, *MIXINGS)), folds.tune(ridge_path)],
+                key=lambda path: path.errors.min(),
+            ),
+            "non-negative-lasso": lambda: net(Net(1.0, True, directions)),
+        }
+        path = paths[self.model]()
+        return path.chosen, float(path.alphas[path.best])
+
+
+def fit_problem(problem: Problem, method: Method) -> tuple[SavedModel, dict[str, int] | None]:
+    """The model on all rows, and the directions if it uses any."""
+    X = impute_means(problem.X)
+    folds, directions = method.pose(X, problem.y)
+    fit, alpha = method.fit(folds, directions)
+    signs = folds.whole.directions(directions)[0].astype(int)
+    coef, means, directed = (
+        dict(zip(problem.names, each.tolist(), strict=True)) for each in (fit.coef + 0.0, X.mean(axis=0), signs)
+    )
+    model = SavedModel(
+        method.model, alpha, problem.target, problem.predictors, problem.levels, fit.intercept, coef, means
+    )
+    return model, None if method.model in UNDIRECTED else directed
+
+
+def compare(problem: Problem, method: Method) -> dict[str, tuple[float, float]]:
+    """Each method's mean squared error on held-out rows, with its standard error.
+
+    Imputing, directions and the choice of alpha all happen within each training set, so no method is flattered.
+    """
+    if len(problem.y) < 3:
+        raise ValueError("comparing methods needs at least 3 rows")
+    squares: dict[str, list[Array]] = {}
+    with progress("Cross-validating", min(FOLDS, len(problem.y))) as advance:
+        for train, test in interleaved_folds(len(problem.y)):
+            X, y = problem.X[train], problem.y[train]
+            folds, directions = method.pose(impute_means(X), y)
+            fits = fit_methods(folds, [directions])[0]
+            if method.alpha is not None or method.model in ("stew-l1", "total-variation"):
+                fits = {"this fit": method.fit(folds, directions)[0], **fits}
+            fits["mean only"] = Fit(np.zeros(X.shape[1]), float(y.mean()))
+            held_out = impute_means(problem.X[test], X)
+            for name, (coef, intercept) in fits.items():
+                squares.setdefault(name, []).append((held_out @ coef + intercept - problem.y[test]) ** 2)
+            advance()
+    return {name: mean_and_error(np.concatenate(parts)) for name, parts in squares.items()}
+
+
+def mean_and_error(losses: Array) -> tuple[float, float]:
+    largest = losses.max() or 1.0  # squares of squared errors could overflow
+    return float(losses.mean()), float(largest * (losses / largest).std(ddof=1) / len(losses) ** 0.5)

@@ -1,0 +1,106 @@
+"""Errors and marginal likelihoods over grids of settings, where the first `p1` columns of X are the first group.
+
+Nothing is centred or scaled.
+"""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_X_y
+
+from regression.least_squares import Array
+from regression.two_group.grouped_ridge import GroupedRidge, squared_errors
+
+FOLDS = 10
+MAX_GRID_POINTS = 100_000
+EXTREME = 1e50
+
+
+def ridge_cv_errors(X: ArrayLike, y: ArrayLike, p1: int, lambdas: ArrayLike) -> Array:
+    """[lambda1, lambda2]: the mean squared error in ten folds of consecutive rows. The intercept is not penalized."""
+    penalties = combinations(*[checked_values("lambdas", lambdas)] * 2)
+    return two_groups(X, y, p1, FOLDS).cv_errors(penalties.reshape(-1, 2)).reshape(penalties.shape[:-1])
+
+
+def ridge_test_errors(
+    X: ArrayLike, y: ArrayLike, p1: int, lambdas: ArrayLike, X_test: ArrayLike, y_test: ArrayLike
+) -> Array:
+    """[lambda1, lambda2]: the mean squared error on the test cases."""
+    penalties = combinations(*[checked_values("lambdas", lambdas)] * 2)
+    model = two_groups(X, y, p1)
+    return _test_errors(model, model.fit(penalties.reshape(-1, 2)).weights, X_test, y_test).reshape(
+        penalties.shape[:-1]
+    )
+
+
+def bayes_log_marginal_likelihood(
+    X: ArrayLike, y: ArrayLike, p1: int, omega0: float, omegas: ArrayLike, sigmas: ArrayLike
+) -> Array:
+    """[omega1, omega2, sigma]: the log density of y, constants included.
+
+    The intercept and the two groups' weights have normal priors with mean 0 and standard deviations omega0, omega1
+    and omega2. The noise has standard deviation sigma.
+    """
+    grid = _priors(omegas, sigmas)
+    points = grid.reshape(-1, 3)
+    return two_groups(X, y, p1).log_evidence(*as_penalties(omega0, points), points[:, 2]).reshape(grid.shape[:-1])
+
+
+def bayes_test_errors(
+    X: ArrayLike,
+    y: ArrayLike,
+    p1: int,
+    omega0: float,
+    omegas: ArrayLike,
+    sigmas: ArrayLike,
+    X_test: ArrayLike,
+    y_test: ArrayLike,
+) -> Array:
+    """[omega1, omega2, sigma]: the mean squared error of the posterior mean on the test cases."""
+    grid, model = _priors(omegas, sigmas), two_groups(X, y, p1)
+    weights = model.fit(*as_penalties(omega0, grid.reshape(-1, 3))).weights
+    return _test_errors(model, weights, X_test, y_test).reshape(grid.shape[:-1])
+
+
+def two_groups(X: ArrayLike, y: ArrayLike, p1: int, folds: int = 1) -> GroupedRidge:
+    inputs, responses = check_X_y(X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=min(folds, 2))
+    n, p = inputs.shape
+    if not isinstance(p1, Integral) or not 0 <= int(p1) <= p:
+        raise ValueError(f"p1 must be a whole number from 0 to the {p} inputs, not {p1!r}")
+    return GroupedRidge(inputs, responses.astype(np.float64), (np.arange(p) >= p1).astype(np.intp), 2, min(folds, n))
+
+
+def as_penalties(omega0: float, points: Array) -> tuple[Array, Array]:
+    """The penalties on the groups and on the intercept that rows of (omega1, omega2, sigma) stand for."""
+    # A prior of width 0 pins its weights to 0, and so does one this narrow.
+    widths = np.maximum(np.c_[points[:, :2], np.full(len(points), checked_values("omega0", [omega0]))], EXTREME**-2)
+    penalties = (points[:, 2:] / widths) ** 2
+    return penalties[:, :2], penalties[:, 2]
+
+
+def checked_values(name: str, values: ArrayLike, least: float = 0) -> Array:
+    array = np.atleast_1d(values)
+    if array.dtype.kind not in "iuf" or array.ndim != 1 or not array.size:
+        raise ValueError(f"{name} must be one or more numbers, not {values!r:.80}")
+    if not least <= float(array.min()) <= float(array.max()) <= EXTREME:
+        raise ValueError(f"{name} must be from {least:g} to {EXTREME:g}, not {values!r:.80}")
+    return array.astype(np.float64)
+
+
+def combinations(*axes: Array) -> Array:
+    """Every point of a grid, along a last axis."""
+    if np.prod([float(len(axis)) for axis in axes]) > MAX_GRID_POINTS:
+        raise ValueError(f"the grid has more than the limit of {MAX_GRID_POINTS:,} points")
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+
+
+def _priors(omegas: ArrayLike, sigmas: ArrayLike) -> Array:
+    return combinations(*[checked_values("omegas", omegas)] * 2, checked_values("sigmas", sigmas, 1 / EXTREME))
+
+
+def _test_errors(model: GroupedRidge, weights: Array, X_test: ArrayLike, y_test: ArrayLike) -> Array:
+    inputs, responses = check_X_y(X_test, y_test, dtype=np.float64, y_numeric=True)
+    if inputs.shape[1] != len(model.origin):
+        raise ValueError(f"the test cases have {inputs.shape[1]} inputs, and the training cases {len(model.origin)}")
+    return squared_errors(model.triangle(inputs, responses.astype(np.float64)), weights) / len(responses)
