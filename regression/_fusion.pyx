@@ -63,7 +63,7 @@ cdef class Staircase:
     def solve(self, double alpha, double tolerance, double[::1] out):
         """Write the weights to `out`. Returns whether no step could gain more than `tolerance` for its height."""
         cdef Py_ssize_t i, best, refinements = 0
-        cdef double worst, gain, best_gain
+        cdef double worst
         if out.shape[0] != self.p:
             raise ValueError("out must have one entry for each column")
         for _ in range(1000 + 200 * self.p):
@@ -77,15 +77,11 @@ cdef class Staircase:
                 refinements += 1
             else:
                 # What refinement cannot remove is rounding error, and a new step must stand out from it.
-                best, best_gain = 0, max(tolerance, 4 * worst)
-                for i in range(1, self.p):
-                    gain = (self.tail[i] if self.all_pairs else fabs(self.tail[i])) - alpha / 2 * self.cost(i)
-                    if gain > best_gain and not self.taken[i]:
-                        best, best_gain = i, gain
+                best = self.best_place(alpha, max(tolerance, 4 * worst))
                 if best == 0 or self.steps == self.place.shape[0]:
                     self.write_weights(out)
                     return best == 0
-                self.slope[self.steps], refinements = best_gain, 0
+                self.slope[self.steps], refinements = self.gain(best, alpha), 0
                 self.add_step(best, 1 if self.tail[best] > 0 else -1)
             self.fit_heights()
         self.write_weights(out)
@@ -94,6 +90,24 @@ cdef class Staircase:
     cdef inline double cost(self, Py_ssize_t place) noexcept:
         """The number of penalized pairs that a step here separates."""
         return <double>place * (self.p - place) if self.all_pairs else place > 0
+
+    cdef inline double gain(self, Py_ssize_t place, double alpha) noexcept:
+        """How fast half the objective falls as a new step here rises."""
+        return (self.tail[place] if self.all_pairs else fabs(self.tail[place])) - alpha / 2 * self.cost(place)
+
+    cdef Py_ssize_t best_place(self, double alpha, double least_gain) noexcept:
+        """Where a new step would help most if the columns were orthogonal, or 0 if none gains enough."""
+        cdef Py_ssize_t i, end, start = 0, best = 0
+        cdef double gain, fall, best_fall = 0
+        for end in range(1, self.p + 1):
+            if end == self.p or self.taken[end]:
+                for i in range(start + 1, end):
+                    gain = self.gain(i, alpha)
+                    fall = gain * gain * (end - start) / (<double>(i - start) * (end - i))
+                    if gain > least_gain and fall > best_fall:
+                        best, best_fall = i, fall
+                start = end
+        return best
 
     cdef void write_weights(self, double[::1] out) noexcept:
         cdef Py_ssize_t i

@@ -1,10 +1,11 @@
 """Loads the studies' data sets from a folder, or from their makers through a cache, and checks what it parsed."""
 
+import hashlib
 import io
 import tarfile
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from regression.categories import encode, find_levels
 from regression.least_squares import Array
 from regression.sources import SOURCES, Source, Upstream
 from regression.storage import read_bytes
+from regression.tables import load_problem
 
 MAX_BYTES = 64 * 2**20
 TIMEOUT_SECONDS = 30
@@ -26,6 +28,10 @@ class DataSet(NamedTuple):
     X: Array  # categories coded as in `categories`, NaN where missing
     y: Array
     predictors: list[str]
+
+    def digest(self) -> str:
+        """Changes with the numbers, so that a study never resumes on other data."""
+        return hashlib.sha256(self.X.tobytes() + self.y.tobytes()).hexdigest()[:16]
 
 
 def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:
@@ -49,6 +55,12 @@ def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:
     frame = frame.astype(dict.fromkeys(source.coded, int)).astype(dict.fromkeys(source.coded, str))
     X, predictors = encode(frame, find_levels(frame))
     return DataSet(name, X, y, predictors)
+
+
+def load_own(path: Path, target: str, predictors: Sequence[str] | None = None) -> DataSet:
+    """A user's table, named after its file."""
+    problem = load_problem(path, target, predictors)
+    return DataSet(Path(path).stem, problem.X, problem.y, problem.names)
 
 
 def _checked(parse: Callable[[], pd.DataFrame], source: Source, origin: str) -> pd.DataFrame:
@@ -108,6 +120,15 @@ def _parse(file: Path, source: Source, upstream: Upstream) -> pd.DataFrame:
     return frame.rename(columns=dict(zip(frame.columns, source.sums, strict=False)))
 
 
+def _read_excel(file: io.BytesIO) -> pd.DataFrame:
+    import xlrd
+
+    sheet = xlrd.open_workbook(file_contents=file.read(), logfile=io.StringIO()).sheet_by_index(0)
+    return pd.DataFrame(
+        [[None if cell == "" else cell for cell in sheet.row_values(row)] for row in range(1, sheet.nrows)]
+    )
+
+
 def _read_r(file: io.BytesIO) -> dict[str, pd.DataFrame]:
     import rdata
 
@@ -127,7 +148,7 @@ READERS: dict[str, Callable[[io.BytesIO], pd.DataFrame]] = {
     "spaces": partial(pd.read_csv, header=None, sep=r"\s+", na_values="?"),
     "semicolons": partial(pd.read_csv, sep=";"),
     "row names": partial(pd.read_csv, index_col=0),
-    "excel": partial(pd.read_excel, engine="xlrd"),
+    "excel": _read_excel,
     "r": lambda file: next(iter(_read_r(file).values())),
     "algae": _read_algae,
 }

@@ -60,7 +60,7 @@ def lasso_directions(X: Array, y: Array) -> Array:
 
 
 def _max_sweeps(tolerance: float) -> int:
-    return round(10 / tolerance**0.5)
+    return round(min(10 / tolerance**0.5, 1e6))
 
 
 def _descend_on_rows(

@@ -15,6 +15,7 @@ EPSILON = np.finfo(np.float64).eps
 BLOCK_CELLS = 2**17
 # Squares of values beyond this, or of their inverses, would leave the range of a double.
 LARGEST_VALUE = 1e100
+quiet_overflow = np.errstate(over="ignore", invalid="ignore")  # `_prepare` refuses such values, and says why
 
 
 class Moments(NamedTuple):
@@ -25,6 +26,7 @@ class Moments(NamedTuple):
     scatter: Array  # (K, p + 1, p + 1)
 
     @classmethod
+    @quiet_overflow
     def of_folds(cls, X: Array, y: Array, k: int) -> Self:
         """The moments of k folds, where row i is in fold i % k."""
         n, p = X.shape
@@ -46,6 +48,7 @@ class Moments(NamedTuple):
         shift = total / count[:, None]
         return cls(count, origin[:, :-1] + shift, sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :])
 
+    @quiet_overflow
     def pooled(self, members: Array) -> "Moments":
         """The moments of unions of these sets, one for each 0/1 row of `members`. Nothing large is subtracted."""
         counts = members * self.count
@@ -86,6 +89,7 @@ class Problems:
         return cls(count, centre, scale, signs, products[:, -1, :-1] * scale, products[:, -1, -1], gram, False, first)
 
     @classmethod
+    @quiet_overflow
     def of_rows(cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
         if not is_wide(X):
             return cls.of_moments(Moments.of_folds(X, y, 1), standardize, fit_intercept, first)

@@ -24,7 +24,7 @@ def stew_path(problems: Problems, alphas: Array | None, directions: Array | None
 
 def ridge_path(problems: Problems, alphas: Array | None) -> tuple[Array, Array]:
     """Minimizes |y - Xw|^2 + alpha |w|^2."""
-    return _shrink(problems, alphas, np.zeros_like(problems.xy), np.ones_like(problems.yy))
+    return _shrink(problems, alphas, np.zeros_like(problems.scale), np.ones_like(problems.yy))
 
 
 def _common_column(problems: Problems, u: Array) -> tuple[Array, Array]:

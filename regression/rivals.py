@@ -1,8 +1,10 @@
 """STEW beside its rivals: each tuned by squared error on the same folds, then scored on rows that it never saw."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +16,12 @@ from regression.fused import fused_path
 from regression.lasso import Net, lasso_paths
 from regression.least_squares import Array
 from regression.quadratic import equal_weights, ridge_path, stew_path
-from regression.tuning import Fit, Folds, interleaved_folds
+from regression.tuning import FOLDS, Fit, Folds, interleaved_folds
 
 # Of the elastic net, beside ridge's 0 and the lasso's 1.
 MIXINGS = (0.25, 0.5, 0.75)
+ENOUGH_TEST_ROWS = 100_000
+MANY_COLUMNS = 100
 
 
 class Score(NamedTuple):
@@ -32,13 +36,17 @@ class Score(NamedTuple):
         return cls(rmse, float(np.std(squares / rmse, ddof=1) / (2 * np.sqrt(len(squares)))) if rmse else 0.0)
 
 
-def fit_methods(folds: Folds, directions: Sequence[Array | None], elastic_net: bool = True) -> list[dict[str, Fit]]:
+def fit_methods(
+    folds: Folds, directions: Sequence[Array | None], elastic_net: bool = True, tolerance: float = 1e-4
+) -> list[dict[str, Fit]]:
     """Every method's tuned fit, by name, for each set of directions (see `Problems.directions`).
 
-    Ridge, the lasso and the elastic net need no directions, so they are fitted once.
+    Ridge, the lasso and the elastic net need no directions, so they are fitted once. `tolerance` is that of
+    `lasso_paths`: keep it well below the share of y's variance that is noise.
     """
     free = [Net(mixing) for mixing in (1.0, *(MIXINGS if elastic_net else ()))]
-    paths = folds.tune(partial(lasso_paths, nets=free + [Net(1.0, True, given) for given in directions]))
+    nets = free + [Net(1.0, True, given) for given in directions]
+    paths = folds.tune(partial(lasso_paths, nets=nets, tolerance=tolerance))
     ridge = folds.tune(ridge_path)
     undirected = {"ridge": ridge.chosen, "lasso": paths.part(0).chosen}
     if elastic_net:
@@ -69,22 +77,29 @@ def cross_validated_errors(
     All methods share the min(10, n) folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
     tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean" predicts the
     training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1.
+
+    Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
+    `MANY_COLUMNS` the two slowest methods, STEW with q = 1 and the elastic net, are left out.
     """
     X, y = check_X_y(X, y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3)
     y = y.astype(np.float64)
-    squares: dict[str, Array] = defaultdict(lambda: np.empty(len(y)))
-    for train, test in interleaved_folds(len(y)):
+    few_columns = X.shape[1] <= MANY_COLUMNS
+    scored = min(FOLDS, len(y), math.ceil(FOLDS * ENOUGH_TEST_ROWS / len(y)))
+    squares = defaultdict(list)
+    for train, test in islice(interleaved_folds(len(y)), scored):
         X_train, y_train = X[train], y[train]
         X_test = impute_means(X[test], X_train)
         folds = Folds(impute_means(X_train), y_train)
         given = resolve_directions(directions, X.shape[1], folds.training_sets())
-        fits = fit_methods(folds, [given])[0]
-        fused = folds.tune(partial(fused_path, directions=given)).chosen
-        fits = {"STEW": fits["STEW"], "STEW, q = 1": fused, **fits, "mean": Fit(np.zeros(X.shape[1]), y_train.mean())}
+        (fits,) = fit_methods(folds, [given], elastic_net=few_columns, tolerance=1e-6 if few_columns else 1e-4)
+        if few_columns:
+            fused = folds.tune(partial(fused_path, directions=given)).chosen
+            fits = {"STEW": fits["STEW"], "STEW, q = 1": fused, **fits}
+        fits["mean"] = Fit(np.zeros(X.shape[1]), y_train.mean())
         for name, (coef, intercept) in fits.items():
-            squares[name][test] = (X_test @ coef + intercept - y[test]) ** 2
-        advance(len(test) / len(y))
-    return {name: Score.of(errors) for name, errors in squares.items()}
+            squares[name].append((X_test @ coef + intercept - y[test]) ** 2)
+        advance(1 / scored)
+    return {name: Score.of(np.concatenate(errors)) for name, errors in squares.items()}
 
 
 def impute_means(X: Array, known: Array | None = None) -> Array:

@@ -1,0 +1,127 @@
+"""Times the estimators and the real-data study on one core, beside scikit-learn where it does the same job."""
+
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, Ridge, RidgeCV
+from threadpoolctl import threadpool_limits
+
+from regression import STEW, STEWCV, ConditionalLogit, EqualWeights, TotalVariation, two_group
+from regression.datasets import load_data_set
+from regression.least_squares import Array
+from regression.rivals import MIXINGS
+from regression.studies import real
+
+Row = tuple[str, str, float, str, float | None, str]
+
+
+def rows(turns: int) -> Iterator[Row]:
+    """(group, what, value, unit, how many times as fast as the yardstick or None, the yardstick's name)."""
+    for part in (_against_lasso_cv, _study, _estimators, _two_groups, _choices):
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            measured = list(part(turns))
+        yield from measured
+
+
+def _problem(n: int, p: int) -> tuple[Array, Array]:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    return X, X @ rng.uniform(-1, 2, p) + rng.normal(size=n)
+
+
+def _milliseconds(job: Callable[[], object], turns: int = 1) -> float:
+    """The median over turns, each of as many calls as fill 20 ms."""
+    times = []
+    for _ in range(turns):
+        calls, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < 0.02 or not calls:
+            job()
+            calls += 1
+        times.append(1e3 * elapsed / calls)
+    return median(times)
+
+
+def _against_lasso_cv(turns: int) -> Iterator[Row]:
+    for n in (20, 100, 2000):
+        data = _problem(n, 11)
+        yardstick = _milliseconds(partial(LassoCV(cv=10).fit, *data), turns)
+        for model in (STEWCV(), STEWCV(q=1)):
+            ours = _milliseconds(partial(model.fit, *data), turns)
+            yield "Cross-validation", f"{model}, {n:,} x 11", ours, "ms", yardstick / ours, "LassoCV(cv=10)"
+
+
+def _study(turns: int) -> Iterator[Row]:
+    """Each turn takes a training set of another size. The plain loop fits only the rivals; ours, STEW too."""
+    data = real.prepare(load_data_set("diabetes"))
+    ours, ridges, lassos = np.zeros((3, turns))
+    for turn in range(turns):
+        test, training_sets = real.split(data, 0, turn)
+        train = training_sets[(2 * turn + 1) % len(training_sets)]
+        X, y, k = data.X[train], data.y[train], min(10, len(train))
+        ours[turn] = _milliseconds(partial(real.score, data, train, test))
+        for directions in (data.directions, np.sign(np.corrcoef(y, X.T)[0, 1:])):
+            ridge = RidgeCV(np.geomspace(1e-3, 1e5, 100), cv=k, scoring="neg_mean_squared_error")
+            ridges[turn] += _milliseconds(partial(ridge.fit, X * directions, y))
+            for model in (LassoCV(cv=k), ElasticNetCV(l1_ratio=[*MIXINGS, 1], cv=k), LassoCV(cv=k, positive=True)):
+                lassos[turn] += _milliseconds(partial(model.fit, X * directions, y))
+    for name, plain in {"the plain scikit-learn loop": ridges + lassos, "that loop without RidgeCV": lassos}.items():
+        yield "Study", "study real, one training set of Diabetes", median(ours), "ms", median(plain / ours), name
+
+
+def _two_groups(turns: int) -> Iterator[Row]:
+    for n in (10, 1000, 100_000, 1_000_000):
+        data, groups = _problem(n, 12), np.arange(12) // 6
+        ridge = _milliseconds(partial(two_group.GroupRidgeCV(groups).fit, *data), turns)
+        yield "Two groups", f"GroupRidgeCV, {n:,} x 12", ridge, "ms", None, ""
+        bayes = _milliseconds(partial(two_group.GroupBayesianRidge(groups).fit, *data), turns)
+        yardstick = _milliseconds(partial(BayesianRidge().fit, *data), turns)
+        yield (
+            "Two groups",
+            f"GroupBayesianRidge, {n:,} x 12",
+            bayes,
+            "ms",
+            yardstick / bayes,
+            "BayesianRidge (one group)",
+        )
+
+
+def _estimators(turns: int) -> Iterator[Row]:
+    for n, p in ((10, 11), (1000, 11), (100_000, 11), (1_000_000, 50), (200, 5000)):
+        X, y = _problem(n, p)
+        yardstick = _milliseconds(partial(Ridge().fit, X, y), turns)
+        for model in (STEW(), STEW(q=1), TotalVariation(), EqualWeights()):
+            ours = _milliseconds(partial(model.fit, X, y), turns)
+            yield "Estimators", f"{model}, {n:,} x {p:,}", ours, "ms", yardstick / ours, "Ridge"
+        # On the widest data one turn with q = 1 would take as long as the rest of this benchmark.
+        for tuned in (STEWCV(),) if p > 1000 else (STEWCV(), STEWCV(q=1)):
+            yield (
+                "Estimators",
+                f"{tuned}, {n:,} x {p:,}",
+                _milliseconds(partial(tuned.fit, X, y), turns),
+                "ms",
+                None,
+                "",
+            )
+        if X.size >= 10**6:
+            tracemalloc.start()
+            STEWCV().fit(X, y)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            yield "Estimators", f"STEWCV(), {n:,} x {p:,}: peak extra memory", peak / X.nbytes, "x the data", None, ""
+
+
+def _choices(turns: int) -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    for n in (1000, 100_000, 1_000_000):
+        X = rng.normal(size=(n, 8))
+        utilities = (X @ rng.uniform(0, 1, 8) + rng.gumbel(size=n)).reshape(-1, 10)
+        chosen = (utilities == utilities.max(axis=1, keepdims=True)).ravel()
+        ours = _milliseconds(partial(ConditionalLogit().fit, X, chosen, groups=np.arange(n) // 10), turns)
+        yield "Choices", f"ConditionalLogit(), {n:,} x 8, in sets of 10", ours, "ms", None, ""

@@ -1,0 +1,57 @@
+"""Regularization paths of STEW and of total variation in several orders: Figure 8 of the supplement."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regression.datasets import DataSet
+from regression.estimators import STEW, TotalVariation
+from regression.seeding import seed_sequence
+from regression.storage import save_figure, write_csv
+from regression.studies.charts import add_legend, panels
+from regression.studies.real import Prepared, prepare
+from regression.studies.repetitions import Run
+
+FIXED_MODELS = ("STEW, q = 1", "STEW, q = 2", "total variation, least-squares order")
+MAX_PANELS = 12
+MAX_NAMED_LINES = 20
+
+
+def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
+    """The directed weights along the path of one of `FIXED_MODELS`, or after those of a random order."""
+    least_squares = STEW(alpha=0).fit(data.X, data.y)
+    model: STEW | TotalVariation
+    if index < 2:
+        model = STEW(q=index + 1)
+    elif index == 2:
+        model = TotalVariation(order=np.argsort(least_squares.coef_ * least_squares.directions_, kind="stable"))
+    else:
+        rng = np.random.default_rng(seed_sequence(seed, "study paths", index))
+        model = TotalVariation(order=rng.permutation(data.X.shape[1]))
+    alphas, coefs, _ = model.path(data.X, data.y)
+    fixed = len(FIXED_MODELS)
+    name = FIXED_MODELS[index] if index < fixed else f"total variation, random order {index - fixed + 1}"
+    return {"model": name, "alphas": alphas, "weights": coefs * least_squares.directions_}
+
+
+def study(data: DataSet, run: Run) -> None:
+    """Write the table and the figure. Each repetition is one more random order."""
+    settings = {"study": "paths", "data": {data.name: data.digest()}}
+    with run.results(partial(trace, prepare(data), run.seed), settings, extra=len(FIXED_MODELS)) as paths:
+        rows = (
+            (path["model"], alpha, *cell)
+            for path in paths
+            for alpha, weights in zip(path["alphas"], path["weights"], strict=True)
+            for cell in zip(data.predictors, weights, strict=True)
+        )
+        write_csv(run.out / "paths.csv", ("model", "alpha", "predictor", "weight"), rows)
+        titles = [path["model"] for path in paths[:MAX_PANELS]]
+        figure, axes = panels(titles, "alpha", "weight of the directed, standardized predictor", columns=3)
+        figure.suptitle(data.name, parse_math=False)
+        for panel, path in zip(axes, paths, strict=False):
+            for index, weights in enumerate(np.transpose(path["weights"])):
+                panel.plot(path["alphas"], weights, "-" if index < 10 else "--", linewidth=1.2)
+        if len(data.predictors) <= MAX_NAMED_LINES:
+            add_legend(figure, data.predictors)
+        save_figure(run.out / "figure8.png", figure)

@@ -1,0 +1,36 @@
+"""The distributions that the simulation draws true weights from."""
+
+import re
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from regression.least_squares import Array
+
+LARGEST = 1e6
+
+
+class Prior(NamedTuple):
+    family: str  # "U" for uniform (low, high), or "N" for normal (mean, standard deviation)
+    first: float
+    second: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Reads "U(0, 50)", "N(1, 0.5)", or "0,50" for the former."""
+        wanted = f"a prior is U(low, high) or N(mean, deviation), with numbers up to {LARGEST:g}, not {text!r}"
+        bare = "".join(text.split()).upper()
+        family, numbers = match.groups() if (match := re.fullmatch(r"([UN])\((.*)\)", bare)) else ("U", bare)
+        try:
+            first, second = map(float, numbers.split(","))
+        except ValueError:
+            raise ValueError(wanted) from None
+        if not (abs(first) <= LARGEST and (first if family == "U" else 0) <= second <= LARGEST):
+            raise ValueError(wanted)
+        return cls(family, first, second)
+
+    def __str__(self) -> str:
+        return f"{self.family}({self.first:.15g}, {self.second:.15g})"
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return (rng.uniform if self.family == "U" else rng.normal)(self.first, self.second, size)

@@ -1,0 +1,111 @@
+"""Learning curves on real data sets: Figures 9 and 10 of the supplement, and their averages."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regression.datasets import DataSet
+from regression.lasso import lasso_directions
+from regression.least_squares import Array, Problems
+from regression.rivals import fit_methods, impute_means
+from regression.seeding import seed_sequence
+from regression.storage import save_figure, write_csv
+from regression.studies import SIZES
+from regression.studies.charts import learning_curves
+from regression.studies.repetitions import SUMMARY_COLUMNS, Run, by_method, summary
+from regression.tuning import Folds, Rows
+
+FIGURES = {
+    "lasso": ("figure9.png", "Directions from a lasso on all rows"),
+    "correlation": ("figure10.png", "Directions from the training rows"),
+}
+TEST_SHARE = 0.1
+
+
+class Prepared(NamedTuple):
+    name: str
+    X: Array
+    y: Array
+    directions: Array
+
+
+def prepare(data: DataSet) -> Prepared:
+    """As in the paper: impute, standardize and find the lasso's directions on all rows, the test rows included."""
+    if len(data.y) <= SIZES[0]:
+        raise ValueError(f"{data.name} has {len(data.y)} rows, and the study needs at least {SIZES[0] + 1}")
+    table = np.column_stack([impute_means(data.X), data.y])
+    whole = Problems.of_rows(table, data.y, standardize=True, fit_intercept=True)
+    if whole.scale[0, -1] == 0:
+        raise ValueError(f"the target of {data.name} is constant")
+    table = (table - whole.centre[0, :-1]) * whole.scale[0]
+    X, y = table[:, :-1].copy(), table[:, -1].copy()
+    return Prepared(data.name, X, y, lasso_directions(X, y))
+
+
+def split(data: Prepared, seed: int, repetition: int) -> tuple[Rows, list[Rows]]:
+    """The test rows, and the growing training sets that the other rows suffice for."""
+    order = np.random.default_rng(seed_sequence(seed, f"study real {data.name}", repetition)).permutation(len(data.y))
+    test, rest = np.split(order, [max(round(TEST_SHARE * len(order)), 1)])
+    return test, [rest[:size] for size in SIZES if size <= len(rest)]
+
+
+def score(data: Prepared, train: Rows, test: Rows) -> dict[str, dict[str, float]]:
+    """Test RMSE for one training set, as [directions][method]."""
+    X, y = data.X[test], data.y[test]
+    figures = fit_methods(Folds(data.X[train], data.y[train], standardize=False), [data.directions, None])
+    return {
+        source: {method: np.sqrt(np.mean((X @ fit.coef + fit.intercept - y) ** 2)) for method, fit in fits.items()}
+        for source, fits in zip(FIGURES, figures, strict=True)
+    }
+
+
+def repeat(data_sets: Sequence[Prepared], seed: int, repetition: int) -> dict[str, Any]:
+    """Test RMSE of one repetition, as [data set][directions][method][training size]."""
+    result = {}
+    for data in data_sets:
+        test, training_sets = split(data, seed, repetition)
+        scores = [score(data, train, test) for train in training_sets]
+        result[data.name] = {
+            source: {method: [entry[source][method] for entry in scores] for method in methods}
+            for source, methods in scores[0].items()
+        }
+    return result
+
+
+def study(data_sets: Sequence[DataSet], run: Run) -> dict[str, dict[str, Array]]:
+    """Write the tables and figures. Gives the median RMSE, averaged over data sets, as [title][method][size]."""
+    names = [data.name for data in data_sets]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"the study needs one or more data sets with different names, not {names}")
+    task = partial(repeat, [prepare(data) for data in data_sets], run.seed)
+    settings = {"study": "real", "sizes": SIZES, "data": {data.name: data.digest() for data in data_sets}}
+    rows, averages = [], {}
+    with run.results(task, settings) as results:
+        for source, (file, _) in FIGURES.items():
+            errors = {name: by_method([result[name][source] for result in results]) for name in names}
+            rows += [(source, name, *row) for name in names for row in summary(errors[name])]
+            medians = {name: {method: np.median(e, axis=0) for method, e in errors[name].items()} for name in names}
+            save_figure(run.out / file, learning_curves(medians, "median test RMSE"))
+            averages[source] = _average(list(medians.values()))
+        write_csv(run.out / "rmse.csv", ("directions", "data_set", *SUMMARY_COLUMNS), rows)
+        write_csv(
+            run.out / "averages.csv",
+            ("directions", "method", "n", "rmse"),
+            [
+                (source, method, *point)
+                for source, curves in averages.items()
+                for method, curve in curves.items()
+                for point in zip(SIZES, curve, strict=False)
+            ],
+        )
+        titled = {title: averages[source] for source, (_, title) in FIGURES.items()}
+        save_figure(run.out / "averages.png", learning_curves(titled, "median test RMSE, mean of the data sets"))
+    return titled
+
+
+def _average(data_sets: list[dict[str, Array]]) -> dict[str, Array]:
+    """The mean curves, at the training sizes that every data set reaches."""
+    sizes = min(len(curves["STEW"]) for curves in data_sets)
+    return {method: np.mean([curves[method][:sizes] for curves in data_sets], axis=0) for method in data_sets[0]}
