@@ -1,0 +1,1 @@
+from agents.learners.classifier.regret_baseline import *  # noqa: F403

@@ -1,0 +1,81 @@
+"""The noisy cross-entropy method, in the setting of Scherrer et al. (JMLR 16, 2015)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from agents.learner import Learner, Run
+from agents.policies.linear import LinearPolicy
+from tetris_gym import Rules
+from tetris_gym.features import feature_names
+from tetris_gym.rules import whole_number
+
+MAX_GAMES = 1_000_000  # in one iteration
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossEntropy(Learner):
+    """The noisy cross-entropy method: a normal distribution over weights, refitted to its best samples.
+
+    Attributes:
+        iterations: Generations.
+        population: Weight vectors drawn in each.
+        trials: Games that each vector plays.
+        elite: The share of the vectors to which the distribution is refitted.
+        variance: The first variance of each weight.
+        noise: Added to the variance after each generation.
+        trial_pieces: Stop each of those games after this many pieces. Tall boards need it.
+        features: A feature set, or feature names separated by commas.
+    """
+
+    iterations: int = 10
+    population: int = 1000
+    trials: int = 10
+    elite: float = 0.1
+    variance: float = 100.0
+    noise: float = 4.0
+    trial_pieces: int | None = None
+    features: str = "dt"
+
+    name: ClassVar[str] = "cross-entropy"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("population", self.population, 2, MAX_GAMES)
+        whole_number("trials", self.trials, 1, MAX_GAMES // self.population)
+        if self.trial_pieces is not None:
+            whole_number("trial_pieces", self.trial_pieces, 1, 1 << 62)
+        if not 0 < self.elite <= 1:
+            raise ValueError(f"elite must be above 0 and at most 1, not {self.elite!r}")
+        if not 0 < self.variance <= 1e12:
+            raise ValueError(f"variance must be above 0 and at most 1e12, not {self.variance!r}")
+        if not 0 <= self.noise <= 1e12:
+            raise ValueError(f"noise must be from 0 to 1e12, not {self.noise!r}")
+
+    def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
+        simulator = run.simulator(self.features)
+        mean = np.zeros(len(simulator.feature_names))
+        variance, done = np.full_like(mean, self.variance), 0
+        if run.resumed:
+            mean, variance = run.resumed["mean"], run.resumed["variance"]
+            done, simulator.calls = run.resumed["counts"].tolist()
+        run.snapshot = lambda: {"mean": mean, "variance": variance, "counts": np.array([done, simulator.calls])}
+
+        while done < self.iterations:
+            rng = run.rng("iteration", done)
+            population = rng.normal(mean, np.sqrt(variance), (self.population, len(mean)))
+            games = simulator.new_games(self.population * self.trials, rng)
+            games, _ = simulator.play(games, population.repeat(self.trials, 0), self.trial_pieces)
+            scores = games["lines"].reshape(self.population, self.trials).sum(1)
+            best = population[np.argsort(-scores, kind="stable")[: max(1, round(self.elite * self.population))]]
+            mean, variance, done = best.mean(0), best.var(0) + self.noise, done + 1
+            yield LinearPolicy(mean, self.features, run.rules), simulator.calls
+
+    @property
+    def told(self) -> str:
+        return f"{self.features} features"
+
+    def check(self, rules: Rules) -> None:
+        feature_names(self.features, rules.width)
