@@ -47,7 +47,7 @@ def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array)
     else:
         values, vectors = np.linalg.eigh(problems.matrix - products[:, :, None] * slopes[:, None])
         loadings, basis = (problems.xy - common * products)[:, None] @ vectors, vectors.mT
-    # Leaving out the null space makes alpha = 0 the limit of small penalties, also where least squares has many answers.
+    # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
     values = np.where(values > problems.rounding()[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]

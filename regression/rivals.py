@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from regression.directions import Directions, resolve_directions
@@ -67,16 +66,18 @@ def fit_methods(
 
 
 def cross_validated_errors(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: Array,
+    y: Array,
     directions: Directions = "correlation",
     advance: Callable[[float], object] = lambda share: None,
+    others: Mapping[str, Callable[[Folds, Array | None], Fit]] | None = None,
 ) -> dict[str, Score]:
     """How well each method predicts rows that it has not seen, by name.
 
     All methods share the min(10, n) folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
     tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean" predicts the
-    training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1.
+    training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
+    adds methods by name: each gets the training rows' `Folds` and directions.
 
     Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
     `MANY_COLUMNS` the two slowest methods, STEW with q = 1 and the elastic net, are left out.
@@ -95,6 +96,7 @@ def cross_validated_errors(
         if few_columns:
             fused = folds.tune(partial(fused_path, directions=given)).chosen
             fits = {"STEW": fits["STEW"], "STEW, q = 1": fused, **fits}
+        fits = {name: method(folds, given) for name, method in (others or {}).items()} | fits
         fits["mean"] = Fit(np.zeros(X.shape[1]), y_train.mean())
         for name, (coef, intercept) in fits.items():
             squares[name].append((X_test @ coef + intercept - y[test]) ** 2)

@@ -28,7 +28,7 @@ def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -
         weights, X = prior.draw(rng, features), rng.normal(size=(SIZES[-1], features))
         y = X @ weights + rng.normal(size=len(X))
         # Large weights make the noise a tiny share of y's variance, and the lasso must still resolve it.
-        tolerance = max(min(1e-4, 1e-3 / (1 + weights @ weights)), 1e-8)
+        tolerance = float(np.clip(1e-3 / (1 + weights @ weights), 1e-8, 1e-4))
         errors = result.setdefault(str(prior), {})
         for n in SIZES:
             folds = Folds(X[:n], y[:n], standardize=False)

@@ -80,7 +80,9 @@ def test_errors_are_those_of_the_whole_procedure():
     X, y = random_problem(24, 4)
     X[::5, 1] = np.nan
     shares = []
-    scores = cross_validated_errors(X, y, advance=shares.append)
+    others = {"mine": lambda folds, _: folds.tune(ridge_path).chosen}
+    scores = cross_validated_errors(X, y, advance=shares.append, others=others)
+    assert scores["mine"] == scores["ridge"]
     assert sum(shares) == pytest.approx(1)
     for name, model in {"STEW": STEWCV(), "STEW, q = 1": STEWCV(q=1), "equal weights": EqualWeights()}.items():
         pipeline = make_pipeline(SimpleImputer(), model)
