@@ -16,7 +16,7 @@ X86_FLAGS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512bw", "-mavx51
 MODE = os.environ.get("STEW_BUILD", "release")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"] if MODE == "sanitized" else []
 # Without contraction, a weighted sum rounds alike with and without fused multiply-add.
-FLAGS = ["-O1" if SANITIZERS else "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", *SANITIZERS]
+FLAGS = ["-O1" if SANITIZERS else "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv", *SANITIZERS]
 
 
 def extensions() -> list[Extension]:

@@ -68,8 +68,7 @@ cdef class Engine:
             raise ValueError(f"rules must be a tetris_gym.Rules, not {rules!r}")
         self.rules = rules
         self.feature_names = feature_names(features, rules.width)
-        # Where 16 lanes hold every placement, 32 would only cost more.
-        self.kernel_name = "avx2" if KERNEL == "avx512" and rules.actions <= 16 else KERNEL
+        self.kernel_name = KERNEL
         self.kernel = load_kernel(self.kernel_name)
         cdef Spec* spec = <Spec*>aligned_alloc(64, sizeof(Spec))
         if spec == NULL:

@@ -5,7 +5,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tetris_gym.engine cimport lanes as v
@@ -14,18 +14,23 @@ from tetris_gym.engine.lanes cimport LANES, Floats, Lanes, splat
 from tetris_gym.engine.layout cimport MAX_ROWS, MAX_WIDTH, Board, Kernel, Piece, Spec, Table
 
 
-cdef extern from *:
-    """static const uint16_t COLUMN_BITS[32] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192,
-                                                16384, 32768};"""
-    const uint16_t COLUMN_BITS[32]
+cdef uint16_t[16] COLUMN_BITS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768]
 
 ctypedef struct Afterstates:
     Lanes empty[MAX_ROWS]
     Lanes filled[MAX_ROWS]
 
+# What all placements share, with each value stored twice for `splat_pair`.
 ctypedef struct Skyline:
-    uint16_t heights[32]
-    uint16_t gaps[96]       # 256 plus the empty cells of each row: summed over full rows, the lines and eroded cells
+    uint32_t heights[MAX_WIDTH]
+    uint32_t rows[MAX_ROWS]
+    uint32_t gaps[MAX_ROWS]  # 256 plus the row's empty cells: summed over full rows, the lines and the eroded cells
+
+# `counter[d]` holds binary digit d of a counter for each column, and `sums[d]` the total that it has added.
+ctypedef struct Wells:
+    Lanes counter[6]
+    Lanes sums[6]
+    Lanes inside
 
 
 cdef inline Lanes load(const uint16_t* source) noexcept nogil:
@@ -36,50 +41,54 @@ cdef inline void store(uint16_t* target, Lanes value) noexcept nogil:
     (<Lanes*>target)[0] = value
 
 
+cdef inline void store_twice(uint32_t* target, Lanes value) noexcept nogil:
+    cdef int i
+    for i in range(LANES):
+        target[i] = <uint32_t>(<uint16_t*>&value)[i] * 0x10001U
+
+
 cdef inline void survey(const Spec* spec, const Board* board, Skyline* skyline) noexcept nogil:
-    """What all placements share. Here a lane is a column, and then a row."""
+    """Here a lane is a row, and then a column."""
     cdef Lanes height, bits, level
     cdef int first = 0, y
+    while first < board.top + 4:
+        store_twice(skyline.rows + first, load(board.rows + first))
+        store_twice(skyline.gaps + first, splat(256 + spec.width) - v.count(load(board.rows + first)))
+        first += LANES
+    first = 0
     while first < spec.width:
         height = level = splat(0)
         bits = load(COLUMN_BITS + first)
         for y in range(board.top):
             level += splat(1)
-            height = v.larger(height, level & v.equal(splat(board.rows[y]) & bits, bits))
-        store(skyline.heights + first, height)
-        first += LANES
-    first = 0
-    while first < board.top + 4:
-        store(skyline.gaps + first, splat(256 + spec.width) - v.count(load(board.rows + first)))
+            height = v.larger(height, v.clear_if_zero(level, splat(board.rows[y]) & bits))
+        store_twice(skyline.heights + first, height)
         first += LANES
 
 
 cdef inline void drop(
-    const Spec* spec, const Board* board, const Skyline* skyline, const Piece* piece, int first, int rows,
-    Afterstates* after, Table* table,
+    const Spec* spec, const Skyline* skyline, const Piece* piece, int first, int rows, Afterstates* after, Table* table
 ) noexcept nogil:
     """Land the piece, then go up the rows: lines, safety, and the features that look sideways or down."""
     cdef Lanes zero = splat(0), full_row = splat(spec.full_row), landing = zero
     cdef int x, y
     for x in range(spec.width):
-        landing = v.larger(landing, splat(skyline.heights[x]) - load(piece.underside[x] + first))
+        landing = v.larger(landing, v.splat_pair(skyline.heights[x]) - load(piece.underside[x] + first))
 
     # In the row where a piece lands, its four rows enter a queue that then feeds one to each row above.
     cdef Lanes distance = landing, second = zero, third = zero, fourth = zero
-    cdef Lanes lands, empty, filled, full, cleared = zero, gaps = zero, hollow = zero, depth = zero
+    cdef Lanes empty, filled, cleared = zero, gaps = zero, hollow = zero, depth = zero
     for y in range(rows):
-        lands = v.equal(distance, zero)
+        filled = v.splat_pair(skyline.rows[y]) | v.put_if_zero(second, load(piece.cells[0] + first), distance)
+        second = v.put_if_zero(third, load(piece.cells[1] + first), distance)
+        third = v.put_if_zero(fourth, load(piece.cells[2] + first), distance)
+        fourth = v.put_if_zero(zero, load(piece.cells[3] + first), distance)
         distance -= splat(1)
-        filled = splat(board.rows[y]) | second | (lands & load(piece.cells[0] + first))
-        second = third | (lands & load(piece.cells[1] + first))
-        third = fourth | (lands & load(piece.cells[2] + first))
-        fourth = lands & load(piece.cells[3] + first)
         empty = filled ^ full_row
-        full = v.equal(empty, zero)
-        filled &= ~full
+        filled = v.clear_if_zero(filled, empty)
         after.empty[y] = empty
         after.filled[y] = filled
-        cleared += full & splat(skyline.gaps[y])
+        cleared = v.add_if_zero(cleared, v.splat_pair(skyline.gaps[y]), empty)
         gaps += v.count_bytes(empty & ~(empty << 1))  # a run of empty cells makes two transitions
         depth += v.count(filled & hollow)
         hollow |= empty
@@ -101,14 +110,14 @@ cdef inline void drop(
 cdef inline void measure_holes(
     const Spec* spec, const Afterstates* after, int first, int rows, Table* table
 ) noexcept nogil:
-    cdef Lanes zero = splat(0), covered = zero, above = zero, holes = zero, roofs = zero, empty, hole
-    cdef Lanes rows_with_holes = splat(rows)
+    cdef Lanes zero = splat(0), covered = after.filled[rows - 1], above = covered, holes = zero, roofs = zero
+    cdef Lanes rows_with_holes = splat(rows - 1), empty, hole
     cdef int y
-    for y in range(rows - 1, -1, -1):
+    for y in range(rows - 2, -1, -1):
         empty = after.empty[y]
         hole = covered & empty
         holes += v.count(hole)
-        rows_with_holes += v.equal(hole, zero)
+        rows_with_holes = v.add_if_zero(rows_with_holes, ~zero, hole)
         roofs += v.count_bytes(above & empty)
         covered |= after.filled[y]
         above = (above & ~empty) | after.filled[y]
@@ -118,33 +127,41 @@ cdef inline void measure_holes(
     store(table.value[<int>at.COLUMN_TRANSITIONS] + first, (v.add_bytes(roofs) << 1) + splat(spec.width))
 
 
-cdef inline bint count_wells(const Afterstates* after, int rows, bint runs, int digits, uint16_t* out) noexcept nogil:
-    """Going down, every empty cell adds its column's counter. Returns false if a counter needed more digits.
+cdef inline Lanes add_well_row(Wells* wells, const Afterstates* after, int y, bint runs, int digits) noexcept nogil:
+    """Going down, every empty cell adds its column's counter. Returns the carry out of the last digit.
 
-        #.#   1      #.#   1      The counter rises at each well cell (left: cumulative wells), or at each cell
-        #..   1      #..   2      from the first well cell on (right: well runs). A filled cell resets it.
-        #.#   2      #.#   3      `counter[d]` holds binary digit d of all the columns' counters.
+        #.#   1      #.#   1      The counter rises at each well cell (left: cumulative wells),
+        #..   1      #..   2      or at each cell from the first well cell on (right: well runs).
+        #.#   2      #.#   3      A filled cell resets it.
     """
-    cdef Lanes zero = splat(0), inside = zero, overflow = zero, total = zero, empty, carry, digit
-    cdef Lanes counter[6]
-    cdef Lanes sums[6]
+    cdef Lanes empty = after.empty[y], carry = v.but_neither(empty, empty << 1, empty >> 1), digit
+    cdef int d
+    if runs:
+        wells.inside = (wells.inside & ~after.filled[y]) | carry
+        carry = wells.inside & empty
+    for d in range(digits):
+        digit = wells.counter[d]
+        wells.counter[d] = v.but_xor(digit, after.filled[y], carry)
+        carry &= digit
+        wells.sums[d] = v.add_count(wells.sums[d], wells.counter[d], empty)
+    return carry
+
+
+cdef inline bint count_wells(const Afterstates* after, int rows, bint runs, int digits, uint16_t* out) noexcept nogil:
+    """Returns false if a counter needed more digits."""
+    cdef Lanes zero = splat(0), overflow = zero, total = zero
+    cdef Wells wells
     cdef int d, y
+    wells.inside = zero
     for d in range(digits):
-        counter[d] = sums[d] = zero
-    for y in range(rows - 1, -1, -1):
-        empty = after.empty[y]
-        carry = empty & ~((empty << 1) | (empty >> 1))
-        if runs:
-            inside = (inside & ~after.filled[y]) | carry
-            carry = inside & empty
-        for d in range(digits):
-            digit = counter[d] & ~after.filled[y]
-            counter[d] = digit ^ carry
-            carry &= digit
-            sums[d] += v.count_bytes(counter[d] & empty)
-        overflow |= carry
+        wells.counter[d] = wells.sums[d] = zero
+    add_well_row(&wells, after, rows - 1, runs, 1)
+    add_well_row(&wells, after, rows - 2, runs, 2)
+    add_well_row(&wells, after, rows - 3, runs, 2)
+    for y in range(rows - 4, -1, -1):
+        overflow |= add_well_row(&wells, after, y, runs, digits)
     for d in range(digits):
-        total += v.add_bytes(sums[d]) << d
+        total += v.add_bytes(wells.sums[d]) << d
     store(out, total)
     return v.lane_bits(~v.equal(overflow, zero)) == 0
 
@@ -240,8 +257,8 @@ cdef int scan(const Spec* spec, const Board* board, int index, const float* weig
     table.safe_bits = 0
     table.actions = piece.actions
     while first < piece.actions:
-        rows = min(board.top + piece.tallest[first], ceiling)
-        drop(spec, board, &skyline, piece, first, rows, &after, table)
+        rows = min(max(board.top + piece.tallest[first], 3), ceiling)
+        drop(spec, &skyline, piece, first, rows, &after, table)
         measure_holes(spec, &after, first, rows, table)
         if spec.wanted >> <int>at.CUMULATIVE_WELLS & 1:
             measure_wells(&after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
