@@ -248,4 +248,4 @@ def _numbers(
         raise ValueError(f"{name} must have {expected}, but has shape {array.shape}")
     if array.size and not least <= array.min() <= array.max() <= MAX_MAGNITUDE:
         raise ValueError(f"{name} must be finite, and from {least:g} to {MAX_MAGNITUDE:g}")
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])

@@ -184,7 +184,7 @@ def choice(
     errors = table_choices.compare(data, model) if comparing else {}
     if options.json:
         counts = {"rows": len(data.X), "dropped_rows": data.dropped_rows, "imputed_cells": data.missing_cells}
-        columns = {
+        columns: dict[str, Any] = {
             "coefficients": model.coef_,
             "std_errors": [error if math.isfinite(error) else None for error in model.std_error_],
             "directions": model.directions_.astype(int),

@@ -189,8 +189,17 @@ def _run_on(scheduler: str, task: Task, missing: list[int]) -> Finished:
     require("distributed", "dask")
     from regression.cluster import dask_backend
 
-    with dask_backend(scheduler, THREAD_VARIABLES):
-        yield from _dispatch(task, missing, -1)
+    with dask_backend(scheduler):
+        yield from _dispatch(partial(_on_one_thread, task), missing, -1)
+
+
+def _on_one_thread(task: Task, index: int) -> dict[str, Any]:
+    """Tasks may share a Dask worker, so unlike `_one_thread` this never lifts the limit."""
+    from threadpoolctl import threadpool_limits
+
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    threadpool_limits(1)
+    return task(index)
 
 
 def _dispatch(task: Task, indices: list[int], jobs: int | None) -> Finished:

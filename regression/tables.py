@@ -21,6 +21,7 @@ from regression.table_layout import NUMBER, Layout, find_layout, records
 
 MAX_BYTES = 2**30
 MAX_CELLS = 100_000_000
+CHUNK_CELLS = 2_000_000  # Ctrl-C is heard between chunks
 MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", ".")
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 NUMBER_WITH_TRIMMINGS = re.compile(r"\W{0,3}\d[\d.,'\s]{0,30}\D{0,8}")  # $5, 12 kg, 1 234,5, (3)
@@ -184,9 +185,7 @@ def _cells(data: bytes, layout: Layout, as_text: set[int]) -> pd.DataFrame:
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
-        chunksize=max(2_000_000 // width, 1),  # Ctrl-C is heard between chunks
-        # The fast parser reads 17 digits, leading zeros among them.
-        float_precision="round_trip" if b"00000" in data else None,
+        chunksize=max(CHUNK_CELLS // width, 1),
     ) as chunks:
         cells = pd.concat(chunks)
     if not isinstance(cells.index, pd.RangeIndex):
@@ -245,7 +244,7 @@ def _typed(column: pd.Series, name: str, kind: str | None, decimal: str) -> NDAr
                 spelling = {text.casefold(): text for text in reversed(texts)}
                 if (odd := np.array([spelling[text.casefold()] != text for text in texts]) & ~missing).any():
                     raise refuse(odd[codes], "differs from another level only in case: fix it, or give --categories")
-            return np.where(missing, None, np.array(texts, object))[codes]
+            return np.array([None if text in MISSING else text for text in texts], object)[codes]
         if wrong.any():
             advice = "" if kind else ". Fix it, leave the column out with --predictors, or list it in --categories"
             raise refuse(wrong[codes], f"is not a number like -1234{decimal}5{advice}")

@@ -64,7 +64,9 @@ class GroupedRidge:
         return np.where(squares > 1 / LARGEST_VALUE**2, squares, 1.0)
 
     def by_group(self, values: Array) -> Array:
-        return np.bincount(np.repeat(np.arange(len(self.sizes)), self.sizes), values, len(self.sizes))
+        return np.bincount(np.repeat(np.arange(len(self.sizes)), self.sizes), values, len(self.sizes)).astype(
+            np.float64
+        )
 
     def factors(
         self, penalties: Array, intercept_penalties: Array | float = 0.0, R: Array | None = None
@@ -80,7 +82,7 @@ class GroupedRidge:
             stack = np.zeros((len(roots), size + len(R), size))
             stack[:, 0], stack[:, size:] = pulls[start : start + step, None] * intercept, R
             stack[:, inner, inner] = np.repeat(roots, self.sizes, axis=1)
-            yield np.linalg.qr(stack, mode="r")
+            yield _triangles(stack)
 
     def fit(self, penalties: Array, intercept_penalties: Array | float = 0.0, R: Array | None = None) -> Fits:
         batches = [solve(T) for T in self.factors(penalties, intercept_penalties, R)]
@@ -131,4 +133,8 @@ def squared_errors(R: Array, weights: Array) -> Array:
 
 
 def _joined(blocks: list[Array]) -> Array:
-    return np.linalg.qr(np.vstack(blocks), mode="r")
+    return _triangles(np.vstack(blocks))
+
+
+def _triangles(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
