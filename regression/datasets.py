@@ -5,7 +5,7 @@ import io
 import tarfile
 import warnings
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,6 @@ from regression.categories import encode, find_levels
 from regression.least_squares import Array
 from regression.sources import SOURCES, Source, Upstream
 from regression.storage import read_bytes
-from regression.tables import load_problem
 
 MAX_BYTES = 64 * 2**20
 TIMEOUT_SECONDS = 30
@@ -55,12 +54,6 @@ def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:
     frame = frame.astype(dict.fromkeys(source.coded, int)).astype(dict.fromkeys(source.coded, str))
     X, predictors = encode(frame, find_levels(frame))
     return DataSet(name, X, y, predictors)
-
-
-def load_own(path: Path, target: str, predictors: Sequence[str] | None = None) -> DataSet:
-    """A user's table, named after its file."""
-    problem = load_problem(path, target, predictors)
-    return DataSet(Path(path).stem, problem.X, problem.y, problem.names)
 
 
 def _checked(parse: Callable[[], pd.DataFrame], source: Source, origin: str) -> pd.DataFrame:

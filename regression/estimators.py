@@ -1,5 +1,6 @@
 """STEW and its relatives as scikit-learn regressors."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from numbers import Real
@@ -18,6 +19,9 @@ from regression.least_squares import Array, Problems
 from regression.quadratic import equal_weights, stew_path
 from regression.tuning import Folds, PathSolver
 
+# Between unstandardized columns. Past it, the smallest is lost in the rounding of the largest.
+MAX_SCALE_RATIO = 1_000_000
+
 
 class _DirectedRegressor(RegressorMixin, BaseEstimator):
     directions: Directions
@@ -34,10 +38,12 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
-        matrix, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        matrix, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, skip_check_array=_is_clean(X, y))
         return matrix, target.astype(np.float64, copy=False)
 
     def _direct(self, problems: Problems, training_sets: Iterable[tuple[Array, Array]]) -> Array | None:
+        if not self.standardize:
+            _check_scales(problems)
         names = getattr(self, "feature_names_in_", None)
         given = resolve_directions(self.directions, self.n_features_in_, training_sets, names)
         self.directions_ = (problems.signs if given is None else np.atleast_2d(given))[0].astype(int)
@@ -220,10 +226,30 @@ class STEWCV(_DirectedRegressor):
         return self
 
 
+def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
+    """Whether scikit-learn's checks would pass the data unchanged. They take longer than a small fit."""
+    if type(X) is not np.ndarray or type(y) is not np.ndarray or not X.dtype == y.dtype == np.float64:
+        return False
+    return (
+        X.ndim == 2
+        and X.size > 0
+        and y.shape == X.shape[:1]
+        and math.isfinite(np.einsum("ij->", X) + np.einsum("i->", y))
+    )
+
+
 def _stew_solver(q: int, directions: Array | None) -> PathSolver:
     if not isinstance(q, Real) or q not in (1, 2):
         raise ValueError(f"q must be 1 or 2, not {q!r}")
     return partial(stew_path if q == 2 else fused_path, directions=directions)
+
+
+def _check_scales(problems: Problems) -> None:
+    squares = problems.column_squares()[0, problems.scale[0] != 0]
+    if len(squares) and squares.max() > MAX_SCALE_RATIO**2 * squares.min():
+        raise ValueError(
+            f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True"
+        )
 
 
 def _checked_grid(alphas: ArrayLike | None) -> Array | None:

@@ -21,7 +21,7 @@ quiet_overflow = np.errstate(over="ignore", invalid="ignore")  # `_prepare` refu
 class Moments(NamedTuple):
     """For each of K sets of rows of [X, y]: their number, their mean, and their products about that mean."""
 
-    count: Array  # (K,)
+    size: Array  # (K,)
     mean: Array  # (K, p + 1)
     scatter: Array  # (K, p + 1, p + 1)
 
@@ -51,18 +51,18 @@ class Moments(NamedTuple):
     @quiet_overflow
     def pooled(self, members: Array) -> "Moments":
         """The moments of unions of these sets, one for each 0/1 row of `members`. Nothing large is subtracted."""
-        counts = members * self.count
+        counts = members * self.size
         count = counts.sum(axis=1)
         mean = counts @ self.mean / count[:, None]
         offsets = self.mean - mean[:, None]
-        within = members @ self.scatter.reshape(len(self.count), -1)
+        within = members @ self.scatter.reshape(len(self.size), -1)
         between = (offsets.mT * counts[:, None]) @ offsets
         return Moments(count, mean, between + within.reshape(between.shape))
 
     def about(self, centre: Array) -> Array:
         """The sums of products about another point."""
         offset = self.mean - centre
-        return self.scatter + (self.count[:, None] * offset)[:, :, None] * offset[:, None, :]
+        return self.scatter + (self.size[:, None] * offset)[:, :, None] * offset[:, None, :]
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,15 @@ class Problems:
         if not is_wide(X):
             return cls.of_moments(Moments.of_folds(X, y, 1), standardize, fit_intercept, first)
         rows = np.column_stack([X, y])[None]
-        count, mean = np.array([len(y)], float), rows[:, 0] + (rows - rows[:, 0]).mean(axis=1)
-        rows -= mean
+        origin = rows[:, 0].copy()  # as in `Moments.of_folds`
+        rows -= origin
+        shift = rows.mean(axis=1)
+        rows -= shift
+        count, mean = np.array([len(y)], float), origin + shift
         squares, covariances = np.einsum("kij,kij->kj", rows, rows), rows[0, :, -1] @ rows[:, :, :-1]
         centre, scale, signs = _prepare(count, mean, squares, covariances, standardize, fit_intercept)
-        rows += mean - centre
+        if not fit_intercept:
+            rows += mean
         rows[:, :, :-1] *= scale
         products = rows[0, :, -1] @ rows
         return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, True, first)
@@ -118,10 +122,14 @@ class Problems:
             return weights @ self.matrix[:, :, :-1].mT @ self.matrix[:, :, :-1]
         return weights @ self.matrix
 
+    def column_squares(self) -> Array:
+        """(K, p) the diagonal of X'X."""
+        X = self.matrix[:, :, :-1]
+        return np.einsum("kij,kij->kj", X, X) if self.wide else self.matrix.diagonal(axis1=1, axis2=2)
+
     def rounding(self) -> Array:
         """(K,) the size below which an eigenvalue of X'X is rounding error."""
-        X = self.matrix[:, :, :-1]
-        return 64 * EPSILON * (np.einsum("kij,kij->k", X, X) if self.wide else np.einsum("kii->k", self.matrix))
+        return 64 * EPSILON * self.column_squares().sum(axis=1)
 
     def in_original_units(self, weights: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts that the first problem's (..., p) weights stand for."""

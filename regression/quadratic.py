@@ -39,11 +39,13 @@ def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array)
     slopes = products * inverse  # of each column on the common column
     common = np.vecdot(u, problems.xy)[:, None] * inverse
     if problems.wide:
+        # The same in the space of the rows, where taking out the common column is a projection.
         X, y = problems.matrix[:, :, :-1], problems.matrix[:, :, -1:]
         column = X @ u[:, :, None]
-        rest = X - column * slopes[:, None]
-        values, vectors = np.linalg.eigh(rest @ rest.mT)
-        loadings, basis = (y - column * common[:, None]).mT @ vectors, vectors.mT @ rest
+        rest = np.eye(X.shape[1]) - column * column.mT * inverse
+        values, vectors = np.linalg.eigh(rest @ (X @ X.mT) @ rest)
+        basis = vectors.mT @ rest
+        loadings = (basis @ y).mT
     else:
         values, vectors = np.linalg.eigh(problems.matrix - products[:, :, None] * slopes[:, None])
         loadings, basis = (problems.xy - common * products)[:, None] @ vectors, vectors.mT
@@ -51,10 +53,10 @@ def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array)
     values = np.where(values > problems.rounding()[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
-    # A step along the basis changes the best common weight too.
-    basis = basis - (basis @ slopes[:, :, None]) * u[:, None]
     weights = (loadings / (values[:, None] + (multiple[:, None] * alphas)[:, :, None])) @ basis
-    weights += (common * u)[:, None]
+    if problems.wide:
+        weights = weights @ X
+    weights += (common[:, None] - weights @ slopes[:, :, None]) * u[:, None]  # the best common weight for each d
     return alphas, weights
 
 

@@ -97,11 +97,11 @@ class Folds:
         if self._stack:
             problems, held_out = self._stack
             # A residual is [X, y] times [-coefficients, 1], so the squared error is a quadratic form in the moments.
-            k, p = len(held_out.count), weights.shape[-1]
+            k, p = len(held_out.size), weights.shape[-1]
             vectors = np.ones((k, grid.size, p + 1))
             np.multiply(weights[1:].reshape(k, -1, p), -problems.scale[1:, None], out=vectors[:, :, :p])
             squares = np.einsum("klp,klp->kl", vectors @ held_out.about(problems.centre[1:]), vectors)
-            squares, counts = np.maximum(squares, 0), held_out.count
+            squares, counts = np.maximum(squares, 0), held_out.size
         else:
             splits = enumerate(self.splits or interleaved_folds(len(self.y)), start=1)
             scored = [(self._score(solve, grid, place, *split), len(split[1])) for place, split in splits]

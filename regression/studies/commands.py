@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PRIORS = ("U(2, 8)", "U(0, 2)", "U(-0.5, 1.5)", "U(-1, 1)", "U(0, 50)")
 
 app = App(name="study", help="Rerun the supervised studies of Lichtenberg and Şimşek (2019).")
-Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
+Names = Annotated[list[str] | None, Parameter(consume_multiple=1, negative=())]
 
 
 @Parameter(name="*")
@@ -56,6 +56,10 @@ class Data:
     """The column of --csv to predict."""
     predictors: Names = None
     """The columns of --csv to predict from. By default all the others."""
+    categories: Names = None
+    """Columns of --csv to read as categories, whatever they look like."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of --csv, if the file leaves it unclear."""
 
     def at_hand(self) -> list[str]:
         """The public data sets that need no download: those in the folder, or else Diabetes."""
@@ -67,12 +71,20 @@ class Data:
 
     def load(self, names: Sequence[str]) -> list["DataSet"]:
         """These public data sets, and then the user's."""
-        from regression.datasets import load_data_set, load_own
+        from regression.datasets import DataSet, load_data_set
+        from regression.tables import load_problem
 
-        if (self.csv is None) != (self.target is None) or (self.predictors and self.csv is None):
-            raise ValueError("--csv and --target go together, and --predictors needs them")
-        own = [] if self.csv is None or self.target is None else [load_own(self.csv, self.target, self.predictors)]
-        return [*(load_data_set(name, self.data_dir) for name in names), *own]
+        if (self.csv is None) != (self.target is None) or (self.csv is None and (self.predictors or self.categories)):
+            raise ValueError("--csv and --target go together, and --predictors and --categories need them")
+        loaded = [load_data_set(name, self.data_dir) for name in names]
+        if self.csv is None or self.target is None:
+            return loaded
+        own = load_problem(
+            self.csv, self.target, self.predictors, categories=self.categories or (), decimal=self.decimal
+        )
+        counts = f"{len(own.y)} rows used, {own.dropped_rows} dropped for lack of a target, {own.missing_cells} cells imputed"
+        print(printable(f"{self.csv}: {counts}" + "".join(f", {name} left out" for name in own.left_out)))
+        return [*loaded, DataSet(self.csv.stem, own.X, own.y, own.names)]
 
 
 NO_DATA = Data()
@@ -116,7 +128,9 @@ def real(*, running: Running, data: Data = NO_DATA, data_sets: Names = None) -> 
     names = data_sets or (list(SOURCES) if running.full else data.at_hand())
     loaded = data.load([name for name in names if name != "none"])
     run = running.start(quick=120 // max(len(loaded), 1), full=200)
-    _show(study(loaded, run), f"median test RMSE on {', '.join(entry.name for entry in loaded)}", run)
+    averages = study(loaded, run)
+    where = f"on {loaded[0].name}" if len(loaded) == 1 else f"averaged over {len(loaded)} data sets"
+    _show(averages, f"median test RMSE {where}", run)
 
 
 @app.command

@@ -47,7 +47,7 @@ def study(data: DataSet, run: Run) -> None:
         )
         write_csv(run.out / "paths.csv", ("model", "alpha", "predictor", "weight"), rows)
         titles = [path["model"] for path in paths[:MAX_PANELS]]
-        figure, axes = panels(titles, "alpha", "weight of the directed, standardized predictor", columns=3)
+        figure, axes = panels(titles, "alpha", "weight of the directed, standardized predictor")
         figure.suptitle(data.name, parse_math=False)
         for panel, path in zip(axes, paths, strict=False):
             for index, weights in enumerate(np.transpose(path["weights"])):

@@ -238,6 +238,12 @@ def test_bad_arguments_name_their_cause(model, cause):
         model.fit(*random_problem(10, 3))
 
 
+def test_raw_columns_of_far_apart_scales_are_refused():
+    X, y = random_problem(20, 2)
+    with pytest.raises(ValueError, match="scales differ"):
+        STEW(standardize=False).fit(X / X.std(axis=0) * [1, 1e8], y)
+
+
 @pytest.mark.parametrize("factor", [1e-200, 1e200])
 @pytest.mark.parametrize("shape", [(30, 3), (5, 70)])
 def test_values_whose_squares_leave_the_range_are_refused(factor, shape):

@@ -48,6 +48,7 @@ def test_a_repetition_follows_the_protocol():
 def test_real_adds_a_users_table_and_resumes(tmp_path, own_csv, capsys):
     command = ["real", "--out", tmp_path / "out", "--csv", own_csv, "--target", "y", "--repetitions"]
     assert study(*command, 1) == 0
+    assert "24 rows used, 1 dropped for lack of a target, 1 cells imputed" in capsys.readouterr().out
     first = tmp_path / "out" / "replications" / "0000.json"
     written = first.stat().st_mtime_ns
     assert study(*command, 2) == 0
