@@ -1,0 +1,151 @@
+"""Fitted value iteration on afterstates: a network learns how likely each board is to lose the game.
+
+Losses are so rare under a good policy that its own games teach little, and the probability of one spans many orders
+of magnitude. So the network learns the log of that probability, in games whose pieces are dealt against the player.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.learner import Learner, Run
+from agents.policies.value import MAX_CANDIDATES, SHORTLIST, ValuePolicy, layer_shapes, patterns
+from regression.terminal import require
+from tetris_gym import Rules, Simulator
+from tetris_gym.rules import whole_number
+from tetris_gym.states import States
+
+SWEEPS = 50  # in an iteration
+WARM_UP_SWEEPS = 20
+MAX_BOARDS = 16_384
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueIteration(Learner):
+    """Fitted value iteration: a small network learns each afterstate's risk of losing.
+
+    Attributes:
+        iterations: Rounds of 50 sweeps. A sweep backs up the value of each board, fits, and plays one piece on each.
+        boards: Games that are played side by side.
+        units: The size of the network's first layer, a multiple of 32.
+        candidates: How many of the best placements by BCTS the network chooses among.
+        discount: What a loss counts for if it comes one piece later.
+        learning_rate: Adam's highest rate. It falls to 0 at the last iteration.
+        exploration: The share of moves that play a random candidate.
+        hostility: How far the most hostile game favours dangerous pieces: 0 not at all, 1 in proportion to the risk.
+    """
+
+    iterations: int = 300
+    boards: int = 1024
+    units: int = 128
+    candidates: int = 6
+    discount: float = 0.97
+    learning_rate: float = 0.003
+    exploration: float = 0.1
+    hostility: float = 1.0
+
+    name = "value"
+    scoring_games = 20
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("boards", self.boards, 16, MAX_BOARDS)
+        whole_number("candidates", self.candidates, 1, MAX_CANDIDATES)
+        layer_shapes(Rules(), self.hidden)
+        limits = {"discount": (0.5, 0.9999), "learning_rate": (1e-6, 0.1), "exploration": (0, 1), "hostility": (0, 2)}
+        for name, (low, high) in limits.items():
+            value = getattr(self, name)
+            if not isinstance(value, int | float) or not low <= value <= high:
+                raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
+
+    @property
+    def hidden(self) -> list[int]:
+        return [self.units, 32]
+
+    @property
+    def told(self) -> str:
+        return "BCTS to shortlist placements; board patterns; mirror symmetry"
+
+    def check(self, rules: Rules) -> None:
+        require("torch", "value")
+
+    def checkpoints(self) -> list[int]:
+        """Few, since a good policy's games are long."""
+        return sorted({-(-self.iterations // share) for share in (100, 30, 10, 3, 1)})
+
+    def learn(self, run: Run) -> Iterator[tuple[ValuePolicy, int]]:
+        self.check(run.rules)
+        from agents.learners.value_network import ValueNetwork, one_thread
+
+        simulator = run.simulator(SHORTLIST.features)
+        network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"))
+        games, done = simulator.new_games(self.boards, run.rng("games")), 0
+        if run.resumed is not None:
+            network.restore(run.resumed)
+            games, (done, simulator.calls) = run.resumed["games"], run.resumed["counts"].tolist()
+        run.snapshot = lambda: {**network.snapshot(), "games": games, "counts": np.array([done, simulator.calls])}
+
+        policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
+        while done < self.iterations:
+            rng = run.rng("iteration", done)
+            with one_thread():
+                for sweep in range(done * SWEEPS, (done + 1) * SWEEPS):
+                    actions, values = _look_ahead(policy, simulator, games)
+                    targets = np.log(self.discount * np.exp(values).mean(1))
+                    for boards in _both_ways(games, run.rules.width):
+                        network.fit(*patterns(simulator, boards), targets, self._rate(sweep))
+                    games = self._play_on(simulator, games, actions, values, rng)
+                    policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
+            done += 1
+            yield policy, simulator.calls
+
+    def _rate(self, sweep: int) -> float:
+        left = 1 - sweep / (self.iterations * SWEEPS)
+        return self.learning_rate * min((sweep + 1) / WARM_UP_SWEEPS, 1, left / 0.8)
+
+    def _play_on(
+        self, simulator: Simulator, games: States, actions: NDArray, values: NDArray, rng: np.random.Generator
+    ) -> States:
+        """Deal and place one piece in each game. The first game deals fairly, and each next one is more hostile.
+
+        Pieces dealt in proportion to their risk give the boards that lead up to a loss, where errors cost most.
+        """
+        count = len(games)
+        games = games.copy()
+        tilt = np.linspace(0, self.hostility, count)[:, None]
+        games["piece"] = (tilt * values + rng.gumbel(size=values.shape)).argmax(1)
+        moves = actions[np.arange(count), games["piece"]]
+
+        curious = np.flatnonzero(rng.random(count) < self.exploration)
+        size = min(self.candidates, simulator.rules.actions)
+        options = simulator.shortlist(games[curious], SHORTLIST.weights, size).actions
+        moves[curious] = options[np.arange(len(curious)), rng.integers(np.maximum((options >= 0).sum(1), 1))]
+
+        safe = moves >= 0
+        games[safe] = simulator.step(games[safe], moves[safe])[0]
+        games["lost"] = False  # by the piece that the simulator dealt, which the next sweep replaces
+        # A lost game takes over a typical board from a fairer game, or a new one if that game is lost too.
+        lost = np.flatnonzero(~safe)
+        donors = rng.integers(count // 4, size=len(lost))
+        games[lost] = np.where(safe[donors], games[donors], simulator.new_games(len(lost), rng))
+        return games
+
+
+def _look_ahead(policy: ValuePolicy, simulator: Simulator, games: States) -> tuple[NDArray, NDArray]:
+    """For each board and each of the seven pieces, the best action and its afterstate's value: log 1 if it loses."""
+    dealt = np.repeat(games, 7)
+    dealt["piece"] = np.tile(np.arange(7), len(games))
+    actions, values = policy.choose(simulator, dealt)
+    simulator.calls += len(dealt)
+    return actions.reshape(-1, 7), np.minimum(values, 0).reshape(-1, 7)
+
+
+def _both_ways(games: States, width: int) -> Iterator[States]:
+    """Two batches that hold each board and its mirror image, which has the same value."""
+    mirrored = games.copy()
+    mirrored["rows"] = sum((games["rows"] >> column & 1) << (width - 1 - column) for column in range(width))
+    odd = np.arange(len(games)) % 2 == 1
+    yield np.where(odd, games, mirrored)
+    yield np.where(odd, mirrored, games)

@@ -1,0 +1,1 @@
+from agents.policies.network_baseline import *  # noqa: F403

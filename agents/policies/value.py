@@ -1,0 +1,149 @@
+"""A policy that plays the afterstate which a small network finds least likely to lose. It needs no torch."""
+
+import base64
+import importlib
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.policies.base import Policy
+from agents.policies.linear import published
+from tetris_gym import Rules, Simulator
+from tetris_gym.engine.game import KERNEL
+from tetris_gym.rules import whole_number
+from tetris_gym.states import States
+from tetris_gym.threads import run_in_slices
+
+BLOCK, MAX_UNITS, MAX_HIDDEN_LAYERS = 32, 512, 5  # as in network.pxi
+MAX_CANDIDATES = 64
+FIRST_SCALE, LATER_SCALE = 512, 1024  # what a weight of 1 is stored as, in the first layer and in the others
+SHORTLIST = published("bcts")
+_SLICE = 20_000  # pieces in one compiled call, so that Ctrl-C is noticed at once
+
+
+def _compiled() -> Any:
+    return importlib.import_module(f"agents.policies.network_{'baseline' if KERNEL == 'baseline' else 'avx2'}")
+
+
+def _bytes(states: States) -> NDArray[np.uint8]:
+    return states[:, None].view(np.uint8)
+
+
+def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
+    """The (inputs, units) of each layer. Those after the first have one more row, for the biases."""
+    if not isinstance(hidden, list | tuple) or not 1 <= len(hidden) <= MAX_HIDDEN_LAYERS:
+        raise ValueError(f"hidden must list the units of 1 to {MAX_HIDDEN_LAYERS} layers, not {hidden!r:.60}")
+    if any(whole_number("a hidden layer's size", units, BLOCK, MAX_UNITS) % BLOCK for units in hidden):
+        raise ValueError(f"the size of each hidden layer must be a multiple of {BLOCK}, not {list(hidden)}")
+    inputs = [_compiled().count_patterns(rules.width, rules.height), *(units + 1 for units in hidden)]
+    return list(zip(inputs, [*hidden, 1], strict=True))
+
+
+def patterns(simulator: Simulator, states: States) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The network's inputs: the first layer's rows for all the boards, and where each board's begin, as in CSR."""
+    return _compiled().list_patterns(simulator.engine, _bytes(_private_copy(simulator, states)))
+
+
+def _private_copy(simulator: Simulator, states: States) -> States:
+    """Playing no pieces gives a checked, contiguous copy."""
+    return simulator.play(states, SHORTLIST.weights, 0)[0]
+
+
+class ValuePolicy(Policy):
+    """Of the `candidates` best placements by BCTS, plays the one whose afterstate has the least value.
+
+    The value is the log of the discounted probability of losing. `layers` are int16 matrices of `layer_shapes`.
+    """
+
+    kind = "value"
+    features = SHORTLIST.features
+
+    def __init__(self, layers: Sequence[NDArray[np.int16]], candidates: int, rules: Rules | None = None) -> None:
+        self.rules = Rules() if rules is None else rules
+        self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
+        self.layers = [np.asarray(layer) for layer in layers]
+        if any(layer.ndim != 2 or layer.dtype != np.int16 for layer in self.layers):
+            raise ValueError("each layer must be a matrix of int16")
+        self.hidden = [layer.shape[1] for layer in self.layers[:-1]]
+        needed, shapes = layer_shapes(self.rules, self.hidden), [layer.shape for layer in self.layers]
+        if shapes != needed:
+            raise ValueError(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
+        self._network = _compiled().Network(self.layers, SHORTLIST.weights, self.candidates)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.layers, self.candidates, self.rules)
+
+    def choose(self, simulator: Simulator, states: States) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
+        states = _private_copy(simulator, states)
+        actions, values = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
+        self._run(self._network.choose, simulator, _SLICE // 10, (_bytes(states), actions, values))
+        return actions, values
+
+    def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
+        return self.choose(simulator, states)[0]
+
+    def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
+        states, left = _private_copy(simulator, states), whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        placed = np.zeros(len(states), np.int64)
+        while left and not states["lost"].all():
+            pieces = min(left, _SLICE)
+            self._run(self._network.play, simulator, -(-_SLICE // 10 // pieces), (_bytes(states), placed), pieces)
+            left -= pieces
+        simulator.calls += int(placed.sum())
+        return states, placed
+
+    def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
+        self._check(rules)
+        return super().simulator(rules, jobs)
+
+    def to_json(self) -> dict[str, Any]:
+        weights = np.concatenate(self.layers, axis=None).astype("<i2")
+        planes = weights.view(np.uint8).reshape(-1, 2).T  # the high bytes, kept together, pack far better
+        packed = base64.b64encode(zlib.compress(planes.tobytes())).decode()
+        return {"candidates": self.candidates, "hidden": self.hidden, "weights": packed}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
+        shapes = layer_shapes(rules, stored["hidden"])
+        ends = np.cumsum([inputs * units for inputs, units in shapes])
+        stream = zlib.decompressobj()
+        try:
+            data = stream.decompress(base64.b64decode(stored["weights"], validate=True), 2 * ends[-1] + 1)
+        except (zlib.error, ValueError) as error:
+            raise ValueError(f"its weights cannot be unpacked ({error})") from error
+        if len(data) != 2 * ends[-1] or not stream.eof:
+            raise ValueError(
+                f"its weights are cut short, or are not those of hidden layers {stored['hidden']} for a"
+                f" {_size(rules)} board"
+            )
+        weights = np.frombuffer(data, np.uint8).reshape(2, -1).T.copy().view("<i2").ravel()
+        layers = [part.reshape(shape) for part, shape in zip(np.split(weights, ends[:-1]), shapes, strict=True)]
+        return cls(layers, stored["candidates"], rules)
+
+    def _check(self, rules: Rules) -> None:
+        if _size(rules) != _size(self.rules):
+            raise ValueError(
+                f"the value network was trained on a {_size(self.rules)} board and cannot play on {_size(rules)}:"
+                f" train one with `stew-tetris train value --width {rules.width} --height {rules.height}`"
+            )
+
+    def _run(
+        self, loop: Callable[..., None], simulator: Simulator, size: int, arrays: tuple[NDArray[Any], ...], *shared: int
+    ) -> None:
+        self._check(simulator.rules)
+        if simulator.feature_names != self.features:
+            raise ValueError("the value policy needs a simulator with the bcts features: use `policy.simulator`")
+        run_in_slices(
+            lambda part: loop(simulator.engine, *(a[part] for a in arrays), *shared),
+            len(arrays[0]),
+            size,
+            simulator.jobs,
+        )
+
+
+def _size(rules: Rules) -> str:
+    return f"{rules.width}x{rules.height}"
