@@ -82,8 +82,9 @@ class Data:
         own = load_problem(
             self.csv, self.target, self.predictors, categories=self.categories or (), decimal=self.decimal
         )
-        counts = f"{len(own.y)} rows used, {own.dropped_rows} dropped for lack of a target, {own.missing_cells} cells imputed"
-        print(printable(f"{self.csv}: {counts}" + "".join(f", {name} left out" for name in own.left_out)))
+        notes = [f"{len(own.y)} rows used", f"{own.dropped_rows} dropped for lack of a target"]
+        notes += [f"{own.missing_cells} cells imputed", *(f"{name} left out" for name in own.left_out)]
+        print(printable(f"{self.csv}: {', '.join(notes)}"))
         return [*loaded, DataSet(self.csv.stem, own.X, own.y, own.names)]
 
 
