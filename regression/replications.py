@@ -77,9 +77,15 @@ def results_folder(folder: Path, settings: Mapping[str, Any]) -> Iterator[Path]:
     except Timeout:
         raise OSError(f"another command is writing to {folder}: wait for it, or choose another folder") from None
     with held:
-        if not _check_folder(folder, wanted):
+        if fresh := not _check_folder(folder, wanted):
             write_json(folder / "settings.json", SETTINGS_FORMAT, {"settings": wanted, "versions": _versions()})
-        yield folder
+        before = set(folder.iterdir())
+        try:
+            yield folder
+        except BaseException:
+            if fresh and set(folder.iterdir()) == before:  # nothing to protect, so corrected settings are welcome
+                (folder / "settings.json").unlink()
+            raise
 
 
 def _check_folder(folder: Path, wanted: dict[str, Any]) -> bool:
@@ -209,6 +215,22 @@ def _dispatch(task: Task, indices: list[int], jobs: int | None) -> Finished:
 
     # As an argument, a large task would be scattered to one Dask worker, and lost with it.
     call = delayed(partial(_replicate, task))
-    with warnings.catch_warnings():
+    parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    with warnings.catch_warnings(), parallel:
         warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning)  # joblib's remark on being stopped early
-        yield from Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)(map(call, indices))
+        with _interrupt_held_back():
+            finished = parallel(map(call, indices))
+        yield from finished
+
+
+@contextmanager
+def _interrupt_held_back() -> Iterator[None]:
+    """Workers started within inherit a block on Ctrl-C, and so print no traceback if it comes while they load."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # its first start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

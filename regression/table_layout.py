@@ -3,14 +3,16 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 SEPARATORS = "\t;|,"  # of two that split a file equally well, the earlier is less likely to be part of a cell
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
+TITLE_ROWS = 50
 MAX_COLUMNS = 20_000
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:([.,])[0-9]*)?|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -23,14 +25,29 @@ class Layout(NamedTuple):
     decimal: str
 
 
+def tidy(text: str) -> str:
+    """Text with its accents composed and its spaces made plain, so that what looks alike is alike."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without its case and spacing."""
+    return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))
+
+
 def records(data: bytes, separator: str) -> Iterator[list[str]]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     return csv.reader(text, delimiter=separator, skipinitialspace=True)
 
 
-def find_layout(data: bytes, decimal: str | None = None) -> Layout:
+def find_layout(data: bytes, expected: Sequence[str] = (), decimal: str | None = None) -> Layout:
+    """Names that are `expected` in the header tell it from a title that looks like one."""
     samples = {separator: _sample(data, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda each: _regularity(samples[each]))
+    keys = set(map(name_key, expected))
+    named = {
+        each: {row: _matches(rows[row], keys) for row in islice(rows, TITLE_ROWS)} for each, rows in samples.items()
+    }
+    separator = max(SEPARATORS, key=lambda each: (max(named[each].values(), default=0), _regularity(samples[each])))
     rows = samples[separator]
     if not rows:
         raise ValueError("it is empty, or its first cell is too long")
@@ -41,7 +58,8 @@ def find_layout(data: bytes, decimal: str | None = None) -> Layout:
     # The header is the first row that fills the columns in regular use. Titles do not. Row labels need no name.
     filled = Counter(place for cells in rows.values() for place, cell in enumerate(cells) if cell)
     needed = [place for place, count in filled.items() if place and 2 * count >= max(filled.values())]
-    header = next((row for row, cells in rows.items() if all(i < len(cells) and cells[i] for i in needed)), min(rows))
+    full = [row for row, cells in rows.items() if all(i < len(cells) and cells[i] for i in needed)]
+    header = max(full or rows, key=lambda row: named[separator].get(row, 0))
     if all(NUMBER.fullmatch(cell) for cell in rows[header] if cell):
         raise ValueError(f"row {header} has numbers where names should be: every column needs a name above it")
     body = {row: cells for row, cells in rows.items() if row > header}
@@ -60,6 +78,10 @@ def _sample(data: bytes, separator: str) -> dict[int, list[str]]:
             if size > SAMPLE_CELLS and len(rows) >= 20:
                 break
     return rows
+
+
+def _matches(cells: list[str], keys: set[str]) -> int:
+    return len(keys.intersection(name_key(cell) for cell in cells if not NUMBER.fullmatch(cell))) if keys else 0
 
 
 def _regularity(rows: dict[int, list[str]]) -> tuple[float, float]:

@@ -5,7 +5,6 @@ import difflib
 import io
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from regression.categories import MAX_LEVELS, encode, find_levels
 from regression.storage import read_bytes
-from regression.table_layout import NUMBER, Layout, find_layout, records
+from regression.table_layout import NUMBER, Layout, find_layout, name_key, records, tidy
 
 MAX_BYTES = 2**30
 MAX_CELLS = 100_000_000
@@ -105,7 +104,7 @@ def read_table(
     with reading(path):
         if b"\0" in data:
             raise ValueError("it is not UTF-8 text: save it as CSV UTF-8")
-        layout = find_layout(data, decimal)
+        layout = find_layout(data, columns, decimal)
         names = _Names(layout.names)
         places = names.find_all(columns)
         if len(set(places)) < len(places):
@@ -121,11 +120,6 @@ def read_table(
         if complete and len(gaps := np.argwhere(frame.isna())):
             raise ValueError(f"row {frame.index[gaps[0, 0]]}, column {frame.columns[gaps[0, 1]]!r} has no value")
         return frame
-
-
-def tidy(text: str) -> str:
-    """Text with its accents composed and its spaces made plain, so that what looks alike is alike."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @contextmanager
@@ -146,23 +140,19 @@ class _Names:
         self.places: dict[str, list[int]] = {}
         for place, name in enumerate(names):
             if name:
-                self.places.setdefault(self.key(name), []).append(place)
-
-    @staticmethod
-    def key(name: str) -> str:
-        return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))
+                self.places.setdefault(name_key(name), []).append(place)
 
     def find_all(self, names: Sequence[str]) -> list[int]:
-        lists = ([name] if self.key(name) in self.places else name.strip(", ").split(",") for name in names)
+        lists = ([name] if name_key(name) in self.places else name.strip(", ").split(",") for name in names)
         return [self.find(name) for listed in lists for name in listed]
 
     def find(self, name: str) -> int:
-        alike = self.places.get(self.key(name), [])
+        alike = self.places.get(name_key(name), [])
         found = [place for place in alike if self.names[place] == name.strip()] or alike
         if len(found) > 1:
             raise ValueError(f"columns {found[0] + 1} and {found[1] + 1} are both called {name!r}: rename one")
         if not found:
-            nearest = difflib.get_close_matches(self.key(name), self.places, n=3, cutoff=0)
+            nearest = difflib.get_close_matches(name_key(name), self.places, n=3, cutoff=0)
             listed = ", ".join(f"{self.names[self.places[key][0]]!r:.60}" for key in nearest)
             raise ValueError(f"there is no column {name!r}; the nearest names are {listed}")
         return found[0]

@@ -71,6 +71,12 @@ def test_a_tasks_own_error_comes_through():
         run(tasks.refuse, 2, jobs=2)
 
 
+def test_a_run_that_fails_at_once_does_not_claim_the_folder(expected, tmp_path):
+    with pytest.raises(ValueError, match="no such board"):
+        run(tasks.refuse, 1, folder=tmp_path, settings={"width": 99})
+    assert run(tasks.draw, 1, folder=tmp_path, settings={"width": 9}) == expected[:1]
+
+
 def test_only_missing_replications_run(expected, tmp_path):
     run(tasks.draw, 4, folder=tmp_path, settings={"a": (1, 2), "b": float("nan")}, jobs=1)
     (tmp_path / "replications/0001.json").unlink()
