@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Filter = Literal["none", "simple", "cumulative"]
 
-# Table 1 of the supplement, most important first. `well_runs` is another count of the same wells, so it ranks with them.
+# Table 1 of the supplement, most important first. `well_runs` counts the same wells, so it ranks with them.
 ORDER = (
     "rows_with_holes",
     "column_transitions",
