@@ -48,6 +48,7 @@ class Checkpoint(NamedTuple):
 @dataclass(frozen=True)
 class Curve:
     points: Sequence[Point]
+    rules: Rules | None  # None where a user's file does not say
 
     def checkpoints(self) -> list[Checkpoint]:
         groups: dict[int, list[Point]] = {}
@@ -62,8 +63,37 @@ class Curve:
         """The last checkpoint of each replication."""
         return {point.replication: point for point in sorted(self.points)}
 
-    def save(self, path: str | os.PathLike[str], rules: Rules) -> None:
-        write_csv(path, (*Point._fields, "rules"), ((*point, str(rules)) for point in self.points))
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_csv(path, (*Point._fields, "rules"), ((*point, self.rules or "") for point in self.points))
+
+
+def read_curve(path: str | os.PathLike[str], rules: Rules) -> Curve:
+    """Read a curve.csv, ours or a user's. If it has a column of rules, they must be these."""
+    from regression.tables import read_table
+
+    required, optional = Point._fields[:5], Point._fields[5:]
+    frame = read_table(path, required, others=True, numbers=required)
+    extra = {str(name).lower().replace(" ", "_"): name for name in frame.columns[5:]}
+    stated = {"".join(str(cell).lower().split()) for cell in frame[extra["rules"]].dropna()} if "rules" in extra else ()
+    if other := set(stated) - {str(rules).replace(" ", "")}:
+        raise ValueError(f"{path} was measured under other rules ({other.pop():.80}), not under these ({rules})")
+
+    names = [*required, *(name for name in optional if name in extra)]
+    numbers = read_table(path, names, numbers=True, complete=True)
+    if numbers.empty:
+        raise ValueError(f"{path} has no rows")
+    wrong = (numbers < 0) | (numbers > 1e18)
+    wrong.iloc[:, :2] |= numbers.iloc[:, :2] % 1 != 0
+    for row, column in np.argwhere(wrong.to_numpy())[:1].tolist():
+        cell = f"row {numbers.index[row]}, column {names[column]!r} is {numbers.iat[row, column]:g}"
+        raise ValueError(f"{path}: {cell}, but must be {'a whole number ' * (column < 2)}from 0 to 1e18")
+    for row in numbers.index[numbers.iloc[:, :2].duplicated()][:1]:
+        raise ValueError(f"{path}: row {row} repeats an earlier row's replication and iteration")
+    points = []
+    for row in numbers.to_numpy().tolist():
+        cells = {"nominal_calls": row[2], "capped_games": 0, **dict(zip(names, row, strict=True))}
+        points.append(Point(**cells | {name: int(cells[name]) for name in (*required[:2], "capped_games")}))
+    return Curve(points, rules if stated else None)
 
 
 def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None:
@@ -77,10 +107,10 @@ def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None
         (line,) = axes.plot(x, mean, marker="o", markersize=3.5)
         axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
         handles.append(line)
-        extent.append((x.min(), x.max(), mean[-1]))
-    first, last, final = np.transpose(extent)
-    if last.max() > 30 * first.min() > 0:
-        axes.set_xscale("log")
+        extent.append((x.min(), x.min(where=x > 0, initial=np.inf), x.max(), mean[-1]))
+    first, first_positive, last, final = np.transpose(extent)
+    if last.max() > 30 * first_positive.min():
+        axes.set_xscale("log") if first.min() > 0 else axes.set_xscale("symlog", linthresh=first_positive.min())
     if final.max() > 8 * max(np.median(final), 2_000):
         axes.set_yscale("symlog", linthresh=10)
     axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared")

@@ -26,7 +26,7 @@ _ROUND_SECONDS = 0.25
 _CLUSTER_TASKS = 128
 
 
-def standard_error(values: ArrayLike) -> float:
+def standard_error(values: Sequence[float] | NDArray[Any]) -> float:
     """Of the mean of independent values. It is NaN for a single one."""
     return float(np.std(values, ddof=1) / math.sqrt(np.size(values))) if np.size(values) > 1 else math.nan
 
@@ -88,6 +88,10 @@ def without_nan(summary: dict[str, Any]) -> dict[str, Any]:
     return {name: None if value != value else value for name, value in summary.items()}
 
 
+def scoring_games(simulator: Simulator, games: int, seed: int, replication: int = 0) -> States:
+    return simulator.new_games(whole_number("games", games, 1, MAX_GAMES), seed_sequence(seed, "score", replication))
+
+
 def evaluate(
     policy: Policy | Callable[[Any, NDArray[np.bool_]], ArrayLike],
     games: int = 1000,
@@ -126,7 +130,7 @@ def evaluate(
         policy = FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
     simulator = policy.simulator(policy.rules if rules is None else rules, jobs)
     cap = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 1, 1 << 62)
-    states = simulator.new_games(whole_number("games", games, 1, MAX_GAMES), seed_sequence(seed, "score", replication))
+    states = scoring_games(simulator, games, seed, replication)
 
     start = time.perf_counter()
     if scheduler is None:

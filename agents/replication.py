@@ -5,22 +5,50 @@ import json
 import time
 import zipfile
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agents.evaluation import evaluate
+from agents.evaluation import Evaluation, evaluate
 from agents.learner import Learner, Run
+from agents.policies.base import Policy
 from agents.policies.files import encode_policy
 from regression import terminal
 from regression.storage import to_json, write_atomic
 from tetris_gym import Rules
+from tetris_gym.rules import whole_number
 
+MAX_SCORING_GAMES = 1_000_000
 SNAPSHOT_VERSION = 1
 SNAPSHOT_SECONDS = 20.0
 _OWN_ENTRY = "replication.json"
+
+
+@dataclass
+class Protocol:
+    """What learners must share for their scores to be compared. `train` describes the fields."""
+
+    rules: Rules = field(default_factory=Rules)
+    seed: int = 0
+    games: int = 100
+    curve_games: int | None = None
+    max_pieces: int | None = None
+
+    def __post_init__(self) -> None:
+        self.seed = whole_number("seed", self.seed, 0, (1 << 128) - 1)
+        self.games = whole_number("games", self.games, 1, MAX_SCORING_GAMES)
+        curve_games = self.games if self.curve_games is None else self.curve_games
+        self.curve_games = whole_number("curve_games", curve_games, 1, MAX_SCORING_GAMES)
+        if self.max_pieces is not None:
+            self.max_pieces = whole_number("max_pieces", self.max_pieces, 1, 1 << 62)
+
+    def score(self, policy: Policy, replication: int, final: bool, jobs: int) -> Evaluation:
+        games = self.games if final or self.curve_games is None else self.curve_games
+        return evaluate(
+            policy, games, self.seed, rules=self.rules, max_pieces=self.max_pieces, jobs=jobs, replication=replication
+        )
 
 
 @dataclass(frozen=True)
@@ -28,23 +56,19 @@ class Replicate:
     """The task that `run_replications` calls with each replication's index."""
 
     learner: Learner
-    rules: Rules
-    seed: int
-    games: int
-    curve_games: int
-    max_pieces: int | None
+    protocol: Protocol
     jobs: int
     snapshots: Path | None
     progress: bool
 
     def __call__(self, index: int) -> dict[str, Any]:
-        run = Run(self.rules, self.seed, index, self.jobs)
+        run = Run(self.protocol.rules, self.protocol.seed, index, self.jobs)
         file = self.snapshots / f"{index:04d}.npz" if self.snapshots else None
         done: dict[str, Any] = {"iteration": 0, "seconds": 0.0, "cpu_seconds": 0.0, "curve": []}
         if file and file.exists():
             done = _resume(file, run)
         last, checkpoints = self.learner.iterations, set(self.learner.checkpoints())
-        nominal = self.learner.nominal_calls(self.rules)
+        nominal = self.learner.nominal_calls(run.rules)
 
         with terminal.progress("Iterations", last) if self.progress else nullcontext(lambda *_: None) as advance:
             advance(done["iteration"])
@@ -55,15 +79,7 @@ class Replicate:
                 done["seconds"] += time.perf_counter() - start
                 done["cpu_seconds"] += time.process_time() - cpu_start
                 if iteration in checkpoints or iteration == last:
-                    score = evaluate(
-                        policy,
-                        self.games if iteration == last else self.curve_games,
-                        self.seed,
-                        rules=self.rules,
-                        max_pieces=self.max_pieces,
-                        jobs=self.jobs,
-                        replication=index,
-                    )
+                    score = self.protocol.score(policy, index, iteration == last, self.jobs)
                     point = {"iteration": iteration, "calls": int(calls), "seconds": done["seconds"]}
                     point["nominal_calls"] = int(calls) if nominal is None else nominal * iteration
                     done["curve"].append({**point, "mean_lines": score.mean_lines, "capped_games": score.capped_games})

@@ -16,15 +16,12 @@ from agents.evaluation import format_score, standard_error, without_nan
 from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, save_policy
-from agents.replication import Replicate
+from agents.replication import Protocol, Replicate
 from regression.replications import MAX_REPLICATIONS, results_folder, run_replications
-from regression.seeding import seed_sequence
 from regression.storage import save_figure, write_csv, write_json
 from tetris_gym import Rules
 from tetris_gym.rules import whole_number
 from tetris_gym.threads import job_count
-
-MAX_SCORING_GAMES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,12 +100,8 @@ def train(
         scheduler: The address of a Dask scheduler to run on.
     """
     rules = Rules() if rules is None else rules
-    games = whole_number("games", learner.scoring_games if games is None else games, 1, MAX_SCORING_GAMES)
-    curve_games = whole_number("curve_games", games if curve_games is None else curve_games, 1, MAX_SCORING_GAMES)
-    if max_pieces is not None:
-        whole_number("max_pieces", max_pieces, 1, 1 << 62)
+    protocol = Protocol(rules, seed, learner.scoring_games if games is None else games, curve_games, max_pieces)
     whole_number("replications", replications, 1, MAX_REPLICATIONS)
-    seed_sequence(seed, "check")
     jobs = job_count(jobs)
     learner.check(rules)
 
@@ -116,17 +109,12 @@ def train(
     local = scheduler is None
     task = Replicate(
         learner,
-        rules,
-        seed,
-        games,
-        curve_games,
-        max_pieces,
+        protocol,
         jobs=max(jobs // replications, 1) if local else 1,
         snapshots=folder / "snapshots" if folder and local else None,
         progress=local and replications == 1,
     )
-    settings = {"agent": learner.name, "learner": dataclasses.asdict(learner), "rules": dataclasses.asdict(rules)}
-    settings |= {name: getattr(task, name) for name in ("seed", "games", "curve_games", "max_pieces")}
+    settings = {"agent": learner.name, "learner": dataclasses.asdict(learner), **dataclasses.asdict(protocol)}
     with nullcontext() if folder is None else results_folder(folder, settings):
         results = run_replications(
             task,
@@ -147,7 +135,7 @@ def train(
 
 
 def _collect(learner: Learner, rules: Rules, results: list[dict[str, Any]]) -> Training:
-    curve = Curve([Point(index, **point) for index, result in enumerate(results) for point in result["curve"]])
+    curve = Curve([Point(index, **point) for index, result in enumerate(results) for point in result["curve"]], rules)
     policies = [decode_policy(result["policy"]) for result in results]
     lines = np.array([result["lines"] for result in results], np.int64)
     figures = {name: float(np.mean([result["figures"][name] for result in results])) for name in results[0]["figures"]}
@@ -163,6 +151,6 @@ def _write(folder: Path, training: Training, tables: list[dict[str, list[list[An
         (folder / "snapshots" / f"{index:04d}.npz").unlink(missing_ok=True)
     if not any((folder / "snapshots").glob("*.npz")):
         shutil.rmtree(folder / "snapshots", ignore_errors=True)
-    training.curve.save(folder / "curve.csv", training.rules)
+    training.curve.save(folder / "curve.csv")
     write_json(folder / "summary.json", "stew-training", without_nan(training.summary()))
     save_figure(folder / "curve.png", plot_curves({training.learner.name: training.curve}, "calls", training.rules))

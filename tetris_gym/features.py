@@ -81,4 +81,5 @@ def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.floa
         raise ValueError("weights must be finite, but one is NaN or infinite")
     values = np.ldexp(values, -np.frexp(np.abs(values).max(-1, keepdims=True))[1])
     ratios = values / np.abs(values).min(-1, keepdims=True, where=np.abs(values) > 1e-4, initial=1.0)
-    return np.where((ratios == ratios.round()).all(-1, keepdims=True), ratios, values).astype(np.float32)
+    whole = (np.abs(ratios - np.rint(ratios)) <= 1e-12 * np.abs(ratios)).all(-1, keepdims=True)
+    return np.where(whole, ratios, values).astype(np.float32)

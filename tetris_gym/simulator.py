@@ -11,11 +11,22 @@ from tetris_gym.engine import batch
 from tetris_gym.engine.game import Engine
 from tetris_gym.features import scoring_weights
 from tetris_gym.rules import Rules, piece_index, whole_number
-from tetris_gym.states import MAX_GAMES, GameState, States, blank_states, pack_boards, refusal, state_dtype, unpack_rows
+from tetris_gym.states import (
+    MAX_GAMES,
+    GameState,
+    States,
+    VectorState,
+    blank_states,
+    pack_boards,
+    refusal,
+    state_dtype,
+    unpack_rows,
+)
 from tetris_gym.threads import job_count, run_in_slices
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 Pieces = ArrayLike | None
+Games = States | GameState | VectorState
 
 MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
@@ -95,20 +106,20 @@ class Simulator:
         """Games on (N, H, W) boards of 0 and 1, with given or random pieces. One with no safe placement is lost."""
         return self._begin(pack_boards(boards, self.rules), pieces, seed)
 
-    def reseed(self, states: States | GameState, seed: Seed = None) -> States:
+    def reseed(self, states: Games, seed: Seed = None) -> States:
         """The same boards, pieces and bags, with fresh futures."""
         states = self._checked(states).copy()
         states["generator"] = _generators(seed, len(states))
         return states
 
-    def boards(self, states: States | GameState) -> NDArray[np.uint8]:
+    def boards(self, states: Games) -> NDArray[np.uint8]:
         """The (N, H, W) boards, row 0 on top."""
         states = self._checked(states)
         boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
         self._run(batch.unpack, 8 * _SLICE, (_bytes(states), boards))
         return boards
 
-    def afterstates(self, states: States | GameState, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
+    def afterstates(self, states: Games, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
         """The afterstates of each state's own piece, or of `pieces`. With `boards=False` the boards have no cells."""
         states = self._checked(states)
         shape = (len(states), self.rules.actions)
@@ -123,7 +134,7 @@ class Simulator:
         self.calls += 0 if pieces is None else len(states)
         return after
 
-    def shortlist(self, states: States | GameState, weights: ArrayLike, size: int, pieces: Pieces = None) -> Shortlist:
+    def shortlist(self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None) -> Shortlist:
         """The `size` best placements under a linear policy, of each state's own piece or of `pieces`."""
         states = self._checked(states)
         shape = (len(states), whole_number("size", size, 1, self.rules.actions))
@@ -138,7 +149,7 @@ class Simulator:
         self.calls += 0 if pieces is None else len(states)
         return best
 
-    def step(self, states: States | GameState, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
+    def step(self, states: Games, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
         """Place one piece in each game. Returns the next states and the lines cleared. An unsafe action loses."""
         states = self._checked(states).copy()
         moves = _indices("actions", actions, len(states), self.rules.actions)
@@ -149,7 +160,7 @@ class Simulator:
         return states, lines
 
     def play(
-        self, states: States | GameState, weights: ArrayLike, max_pieces: int | None = None
+        self, states: Games, weights: ArrayLike, max_pieces: int | None = None
     ) -> tuple[States, NDArray[np.int64]]:
         """Play greedily until each game is lost or has placed `max_pieces`. Returns the states and pieces placed.
 
@@ -175,7 +186,7 @@ class Simulator:
 
     def rollouts(
         self,
-        states: States | GameState,
+        states: Games,
         weights: ArrayLike,
         length: int,
         repeats: int = 1,
@@ -195,9 +206,10 @@ class Simulator:
         if not 0 <= discount <= 1:
             raise ValueError(f"discount must be from 0 to 1, not {discount!r}")
         shape = (len(states), self.rules.actions, repeats)
-        chosen = np.ones(shape[:2], np.uint8) if candidates is None else np.asarray(candidates).astype(bool, order="C")
-        if chosen.shape != shape[:2]:
-            raise ValueError(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape}")
+        chosen = np.ones(shape[:2], bool) if candidates is None else np.asarray(candidates)
+        if chosen.shape != shape[:2] or chosen.dtype.kind not in "biu":
+            raise ValueError(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape} of {chosen.dtype}")
+        chosen = chosen.astype(bool, order="C")
         features = _result((*shape, len(self.feature_names)), np.float32)
         ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
         generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
@@ -227,8 +239,8 @@ class Simulator:
             raise ValueError(f"weights must be one row of {len(self.feature_names)} numbers, not shape {policy.shape}")
         return policy
 
-    def _checked(self, states: States | GameState) -> States:
-        array = np.atleast_1d(getattr(states, "array", states))
+    def _checked(self, states: Games) -> States:
+        array = np.atleast_1d(states.array if isinstance(states, GameState | VectorState) else states)
         if array.dtype.names == state_dtype(4).names and array.ndim == 1:
             if array.dtype["rows"].shape == (self.rules.height,):
                 return np.ascontiguousarray(array, state_dtype(self.rules.height))

@@ -1,5 +1,6 @@
 """The native vector environment behind `gymnasium.make_vec("StewTetris-v0")`."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -143,9 +144,10 @@ class TetrisVectorEnv(VectorEnv[Any, Any, Any]):
     def _seeds(self, seed: Seeds) -> list[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if not isinstance(seed, Sequence | np.ndarray):
+        if not isinstance(seed, Sequence | np.ndarray) or getattr(seed, "ndim", 1) == 0:
             interface.engine_seed(seed)
-            seed = range(int(seed), int(seed) + self.num_envs)
+            first = operator.index(seed)  # type: ignore[arg-type]
+            seed = range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
             raise ValueError(f"a list of seeds must have one for each of the {self.num_envs} games, not {len(seed)}")
         return [None if one is None else interface.engine_seed(one) for one in seed]

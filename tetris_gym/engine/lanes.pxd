@@ -64,7 +64,8 @@ cdef extern from *:
     #elif defined(__AVX2__)
     static inline lanes_t count_bytes(lanes_t v) {
         const __m256i bits = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-        return (lanes_t)_mm256_shuffle_epi8(bits, M(v & 0x0f0f)) + (lanes_t)_mm256_shuffle_epi8(bits, M(v >> 4 & 0x0f0f));
+        return (lanes_t)_mm256_shuffle_epi8(bits, M(v & 0x0f0f))
+             + (lanes_t)_mm256_shuffle_epi8(bits, M(v >> 4 & 0x0f0f));
     }
     #define count(v) ((lanes_t)_mm256_maddubs_epi16(M(count_bytes(v)), _mm256_set1_epi8(1)))
     #elif defined(__SSE2__)

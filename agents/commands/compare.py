@@ -1,0 +1,117 @@
+"""`stew-tetris compare`."""
+
+import dataclasses
+import json
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from agents import comparison
+from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
+from agents.curves import Curve, read_curve
+from agents.evaluation import format_score
+from agents.learner import Learner
+from agents.learners import LEARNERS, learner_class
+from regression.terminal import print_table, printable
+from tetris_gym import Rules
+
+DEFAULT_AGENTS = ("m-learning", "m-learning:preset=efficient", "cbmpi:states=1000")
+
+
+def compare(
+    *agents: str,
+    out: Path,
+    replications: int = 5,
+    games: int = 100,
+    curve_games: int | None = None,
+    features: str | None = None,
+    iterations: int | None = None,
+    rules: RuleOptions = NO_RULE_OPTIONS,
+    run: RunOptions = NO_RUN_OPTIONS,
+) -> None:
+    """Train several agents under the same rules, and score them on the same games.
+
+    Args:
+        agents: Each an agent with any of train's settings, as in m-learning:penalty=ridge,iterations=50, or the
+            curve.csv of your own method. By default both presets of M-learning and a small CBMPI.
+        out: The folder for the results. The same command again does only what is missing.
+        replications: Independent runs of each agent.
+        games: Scoring games for each final policy.
+        curve_games: Scoring games at the earlier checkpoints, by default as many.
+        features: One feature set for every agent that does not name its own.
+        iterations: For every agent that does not name its own.
+    """
+    chosen = rules.over(Rules())
+    shared = {name: value for name, value in (("features", features), ("iterations", iterations)) if value is not None}
+    if len(set(agents)) < len(agents):
+        raise ValueError(f"{max(agents, key=agents.count)} is listed twice")
+    result = comparison.compare(
+        {text: _agent(text, shared, chosen) for text in agents or DEFAULT_AGENTS},
+        out,
+        rules=chosen,
+        replications=replications,
+        games=games,
+        curve_games=curve_games,
+        **run.keywords(),
+    )
+    if run.json:
+        print(json.dumps(result.summary()))
+    else:
+        _print(result)
+        print(f"The plots are calls.png and seconds.png in {printable(out)}")
+
+
+def _agent(text: str, shared: dict[str, Any], rules: Rules) -> Learner | Curve:
+    name, _, settings = text.partition(":")
+    if name not in LEARNERS and ((path := Path(text)).exists() or path.suffix.lower() == ".csv"):
+        return read_curve(path / "curve.csv" if path.is_dir() else path, rules)
+    kind = learner_class(name)
+    fields = {field.name for field in dataclasses.fields(kind)}
+    given = {key: value for key, value in shared.items() if key in fields}
+    # A comma separates settings only before another name=, since a list of features has commas too.
+    for setting in filter(None, re.split(r",\s*(?=[\w-]+=)", settings)):
+        key, equals, value = setting.partition("=")
+        if not equals or key.replace("-", "_") not in fields:
+            raise ValueError(f"{text}: {setting!r} is not name=value with one of {', '.join(sorted(fields))}")
+        given[key.replace("-", "_")] = value
+
+    def parse(*, learner: Learner | None = None) -> Learner:
+        return learner or kind()  # type: ignore[call-arg]
+
+    parse.__annotations__["learner"] = Annotated[kind, Parameter(name="*")]
+    tokens = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
+    try:
+        return App(default_command=parse, result_action="return_value")(tokens, exit_on_error=False, print_error=False)
+    except (CycloptsError, ValueError) as error:
+        raise ValueError(f"{text}: {error}") from error
+
+
+def _print(result: comparison.Comparison) -> None:
+    # Agents that are scored at the same iterations share a table.
+    tables: dict[tuple[int, ...], list[list[str]]] = {}
+    for label, curve in result.curves.items():
+        checkpoints = curve.checkpoints()
+        row = [label, *(format_score(at.mean_lines, at.std_error) for at in checkpoints)]
+        tables.setdefault(tuple(at.iteration for at in checkpoints), []).append(row)
+    for iterations, rows in tables.items():
+        header, *columns = zip(["iteration", *iterations], *rows, strict=True)
+        print_table("Mean lines while learning", header, columns)
+
+    first = result.standings[0]
+    finals = []
+    for own in result.standings:
+        interval = (
+            "" if math.isnan(own.difference_low) else f" [{own.difference_low:+,.0f}, {own.difference_high:+,.0f}]"
+        )
+        difference = "" if own is first or math.isnan(own.difference) else f"{own.difference:+,.0f}{interval}"
+        score = format_score(own.mean_lines, own.std_error)
+        finals.append((own.agent, score, difference, own.replications, f"{own.calls:,.0f}", f"{own.seconds:.2f}"))
+    header = ("agent", "lines", "less the first [95%]", "runs", "calls", "seconds")
+    print_table(f"Final policies ({result.rules})", header, finals)
+    print_table("Told in advance", ("agent", "knowledge"), ((own.agent, own.told) for own in result.standings))
+    for own in result.standings:
+        if own.capped_games:
+            print(f"{printable(own.agent)}: {own.capped_games:,} games were capped, so its mean is too low")

@@ -1,0 +1,87 @@
+"""A policy's game as a series of scenes, shown in the terminal or saved as a clip."""
+
+import io
+import os
+import time
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.evaluation import scoring_games
+from agents.policies.base import Policy
+from regression.storage import write_atomic
+from tetris_gym import PIECES, Rules, Simulator, rendering
+
+MAX_CLIP_PIECES = 500  # Pillow holds every frame of a GIF in memory
+
+
+class Scene(NamedTuple):
+    board: NDArray[np.uint8]  # coloured, as `rendering` describes
+    piece: int  # the one to be placed next
+    lines: int
+    lost: bool
+
+
+def scenes(policy: Policy, rules: Rules, seed: int, max_pieces: int | None) -> Iterator[Scene]:
+    """The first scoring game of this seed: a scene for each placement, and one more when it clears rows."""
+    simulator, landings = policy.simulator(rules, 1), Simulator(rules, ["landing_height"])
+    state = scoring_games(simulator, 1, seed)
+    colours = np.zeros((4 + rules.height, rules.width), np.uint8)  # with room for a piece that sticks out
+    yield Scene(colours[4:].copy(), int(state["piece"][0]), 0, False)
+    for _ in count() if max_pieces is None else range(max_pieces):
+        piece, before = int(state["piece"][0]), int(state["lines"][0])
+        action = policy.actions(simulator, state)[0]
+        shape, column = rules.placements(piece)[action]
+        middle = landings.afterstates(state, boards=False).features[0, action, 0]
+        top = len(colours) - int(middle + (len(shape) + 1) / 2)
+        colours[top : top + len(shape), column : column + shape.shape[1]] += shape * (2 + piece)
+        state, cleared = simulator.step(state, action)
+        following = int(state["piece"][0])
+        if cleared[0]:
+            yield Scene(colours[4:].copy(), following, before, False)
+            colours = np.pad(colours[~colours.all(1)], ((cleared[0], 0), (0, 0)))
+        yield Scene(colours[4:].copy(), following, int(state["lines"][0]), bool(state["lost"][0]))
+        if state["lost"][0]:
+            return
+
+
+def show(game: Iterable[Scene], fps: float) -> Scene:
+    """Play the scenes in the terminal, or print them as plain text into a pipe. Returns the last."""
+    from rich.live import Live
+    from rich.text import Text
+
+    cells = [(" .", "bright_black"), ("██", ""), *(("██", colour) for colour in rendering.PIECE_COLOURS)]
+    with Live(auto_refresh=False) as live:
+        for scene in game:
+            if live.console.is_terminal:
+                rows = (Text.assemble("│", *(cells[cell] for cell in row), "│") for row in scene.board)
+                head = Text.assemble(
+                    "piece ", (PIECES[scene.piece], cells[2 + scene.piece][1]), f"  lines {scene.lines:,}"
+                )
+                live.update(Text("\n").join([head, *rows, Text(f"└{'──' * scene.board.shape[1]}┘")]), refresh=True)
+            else:
+                print(rendering.text(*scene[:3]), flush=True)
+            time.sleep(1 / fps)
+    return scene
+
+
+def save_clip(game: Iterable[Scene], path: str | os.PathLike[str], fps: float) -> Scene:
+    """Save the scenes as a looping GIF. Returns the last."""
+    from PIL import Image
+
+    played = list(game)
+    # One palette, from a picture with every colour in it, so that a frame stores only the cells that change.
+    sample = np.resize(np.arange(2, 9, dtype=np.uint8), played[0].board.shape)
+    sample[0] = 0
+    palette = Image.fromarray(rendering.picture(sample, 0, 1_234_567_890)).quantize(128, Image.Quantize.MAXCOVERAGE)
+    frames = (
+        Image.fromarray(rendering.picture(*scene[:3])).quantize(palette=palette, dither=Image.Dither.NONE)
+        for scene in played
+    )
+    clip = io.BytesIO()
+    next(frames).save(clip, "GIF", save_all=True, append_images=frames, duration=max(1000 / fps, 20), loop=0)
+    write_atomic(path, clip.getvalue())
+    return played[-1]

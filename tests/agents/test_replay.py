@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from commands import error, output
+from PIL import Image
+
+from agents import evaluate, load_policy, replay
+from tetris_gym import Rules
+
+
+@pytest.mark.parametrize("overflow", ["before_clear", "after_clear"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_scenes_are_the_game_that_evaluate_plays(seed, overflow):
+    policy, rules = load_policy("bcts"), Rules(6, 5, overflow=overflow)
+    *_, last = replay.scenes(policy, rules, seed, None)
+    simulator = policy.simulator(rules)
+    end, _ = simulator.play(replay.scoring_games(simulator, 1, seed), policy.weights)
+    assert last.lost and last.lines == evaluate(policy, 1, seed, rules=rules).lines[0]
+    assert np.array_equal(last.board > 0, simulator.boards(end)[0])
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_watch_in_a_pipe_and_in_a_terminal(capsys, monkeypatch, terminal):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    shown = output(capsys, "watch", "bcts", "--max-pieces", 20, "--fps", 1000)
+    assert ("██" if terminal else "##") in shown and "Stopped after" in shown
+
+
+def test_a_clip_of_an_endless_game_is_short(capsys, tmp_path):
+    output(capsys, "watch", "dt20", "--width", 8, "--height", 30, "--gif", tmp_path / "game.gif")
+    with Image.open(tmp_path / "game.gif") as clip:
+        assert 100 < clip.n_frames <= 201 and clip.info["duration"] == 200
+    assert "500" in error(capsys, "watch", "bcts", "--gif", tmp_path / "long.gif", "--max-pieces", 10**6)
+    assert ".gif" in error(capsys, "watch", "bcts", "--gif", tmp_path / "policy.json")

@@ -1,0 +1,45 @@
+"""Imports run one way, and the commands' help loads nothing heavy."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+ALLOWED = {"tetris_gym": set(), "regression": set(), "agents": {"tetris_gym", "regression"}}
+
+
+def imported(folder, names):
+    """Which of these top-level names the Python and Cython sources in a folder import."""
+    sources = [file for file in (ROOT / folder).rglob("*") if file.suffix in (".py", ".pyx", ".pxd", ".pxi", ".pyi")]
+    assert sources
+    pattern = rf"^\s*(?:from|import|cimport)\s+({'|'.join(names)})\b"
+    return {name for file in sources for name in re.findall(pattern, file.read_text(), re.MULTILINE)}
+
+
+@pytest.mark.parametrize("package", ALLOWED)
+def test_the_direction_of_imports(package):
+    assert imported(package, [*ALLOWED, "benchmarks", "scripts"]) - {package} == ALLOWED[package]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "agents --help",
+        "agents train ppo --help",
+        "agents train value --help",
+        "agents compare --help",
+        "regression --help",
+    ],
+)
+def test_help_loads_nothing_heavy(command):
+    package, *tokens = command.split()
+    code = f"""
+import sys, {package}.cli
+sys.argv[1:] = {tokens}
+assert {package}.cli.main() == 0
+assert not {{"torch", "scipy", "sklearn", "matplotlib", "pandas", "joblib", "distributed"}} & set(sys.modules)
+"""
+    assert "Usage" in subprocess.check_output([sys.executable, "-c", code], text=True)

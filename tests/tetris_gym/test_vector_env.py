@@ -1,0 +1,132 @@
+import copy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+
+from tetris_gym import TetrisVectorEnv
+
+
+def make(count=5, **options):
+    return gym.make_vec("StewTetris-v0", count, **options)
+
+
+def choose(rng, masks):
+    """Random safe actions, and now and then any action."""
+    return (rng.random(masks.shape) + masks * (rng.random((len(masks), 1)) < 0.95)).argmax(1)
+
+
+def play(envs, steps):
+    rng = np.random.default_rng(0)
+    return [envs.step(choose(rng, envs.action_masks())) for _ in range(steps)]
+
+
+@pytest.mark.parametrize("limit", [None, 6])
+@pytest.mark.parametrize("observation", ["features", "board", "afterstates"])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_gives_the_trajectories_of_sync_vector_env(mode, observation, limit):
+    options = {"width": 5, "height": 7, "observation": observation, "randomizer": "bag", "max_episode_steps": limit}
+    native = make(autoreset_mode=mode, **options)
+    plain = make(vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **options)
+    assert isinstance(native, TetrisVectorEnv) and native.metadata["autoreset_mode"] is mode
+    assert (native.observation_space, native.action_space) == (plain.observation_space, plain.action_space)
+    assert data_equivalence(native.reset(seed=3), plain.reset(seed=3), exact=True)
+    rng, endings = np.random.default_rng(0), 0
+    for step in range(120):
+        actions = choose(rng, native.action_masks())
+        transition = native.step(actions)
+        assert data_equivalence(transition, plain.step(actions), exact=True)
+        assert transition[0] in native.observation_space
+        ended = transition[2] | transition[3]
+        endings += ended.sum()
+        if ended.any() and (mode is AutoresetMode.DISABLED or step % 5 == 0):
+            seed = [None, step, None, 1, 2] if step % 2 else None
+            resets = [envs.reset(seed=seed, options={"reset_mask": ended}) for envs in (native, plain)]
+            assert data_equivalence(*resets, exact=True)
+    assert endings > 30
+    assert data_equivalence(native.reset(options={"piece": "T"}), plain.reset(options={"piece": "T"}), exact=True)
+
+
+def test_the_step_that_resets_is_no_transition():
+    envs = make(2)
+    envs.reset(seed=0, options={"piece": "O"})
+    assert envs.step([33, 0])[2].tolist() == [True, False]
+    _, rewards, terminated, truncated, _ = envs.step([33, 0])
+    assert not (rewards[0] or terminated[0] or truncated[0])
+    assert not envs.simulator.boards(envs.clone_state())[0].any()
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_threads_change_nothing(mode):
+    one, two = (make(1500, width=4, autoreset_mode=mode, jobs=jobs) for jobs in (1, 3))
+    assert data_equivalence(one.reset(seed=0), two.reset(seed=0), exact=True)
+    assert data_equivalence(play(one, 8), play(two, 8), exact=True)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_snapshots_and_copies_keep_games_and_time_limits(mode):
+    envs = make(20, max_episode_steps=7, autoreset_mode=mode)
+    envs.reset(seed=0)
+    observations, *_ = play(envs, 7)[-1]
+    state, twin = envs.clone_state(), copy.deepcopy(envs)
+    future = play(envs, 20)
+    assert np.array_equal(envs.restore_state(state)[0], observations)
+    assert data_equivalence(play(envs, 20), future, exact=True)
+    assert data_equivalence(play(twin, 20), future, exact=True)
+    assert np.array_equal(envs.restore_state(state, seed=1)[0], observations)
+    assert not data_equivalence(play(envs, 20), future, exact=True)
+    with pytest.raises(ValueError, match="does not hold 3 game"):
+        make(3).restore_state(state)
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [[0] * 4, [[0] * 5], [0, 0, 0, 0, 34], [0, 0, 0, 0, -1], [0.0] * 5, 0, np.full(5, 2**63, np.uint64), None],
+)
+def test_bad_actions_raise_before_any_game_moves(actions):
+    envs = make()
+    envs.reset(seed=0)
+    before = envs.clone_state()
+    with pytest.raises(ValueError, match="action"):
+        envs.step(actions)
+    assert envs.clone_state() == before
+
+
+def test_a_finished_game_needs_a_reset_when_autoreset_is_off():
+    envs = make(2, autoreset_mode=AutoresetMode.DISABLED)
+    with pytest.raises(ResetNeeded):
+        envs.reset(options={"reset_mask": np.array([True, False])})
+    envs.reset(seed=0, options={"piece": "O"})
+    envs.step([0, 33])
+    before = envs.clone_state()
+    with pytest.raises(ResetNeeded, match="game 1 is over"):
+        envs.step([0, 0])
+    assert envs.clone_state() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"count": 10**9}, "num_envs .* 1 to 1,048,576"),
+        ({"count": 10**6, "observation": "afterstates"}, "num_envs"),
+        ({"max_episode_steps": 0}, "max_episode_steps"),
+        ({"autoreset_mode": "never"}, "AutoresetMode"),
+        ({"render_mode": "human"}, "render_mode"),
+    ],
+)
+def test_bad_arguments(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        make(**options)
+
+
+def test_gymnasium_wrappers_count_the_episodes():
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(make(8, width=4))
+    _, info = envs.reset(seed=0)
+    rng, lines = np.random.default_rng(0), []
+    for _ in range(60):
+        _, _, terminated, _, info = envs.step(choose(rng, info["action_mask"]))
+        lines += info["lines"][terminated].tolist()
+    assert sum(lines) > 0 and list(envs.return_queue) == lines[-100:]
