@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
-from agents.learners.classifier.fit import Choices, Floats, Regret, minimize
+from agents.learners.classifier.fit import Floats, Regret, minimize
 from agents.learners.start_states import sample_start_states
 from agents.policies.linear import LinearPolicy
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
-from tetris_gym.simulator import Rollouts
 from tetris_gym.states import States
+
+Rows = NDArray[np.uint16]  # boards, as a state holds them
 
 MAX_STATES = 1_000_000
 _AT_ONCE = 2048  # states times rollouts, so that their results stay in the cache
@@ -40,7 +41,7 @@ class CBMPI(Learner):
     rollouts: int = 1
     steps: int = 5
     features: str = "dt"
-    generations: int = 30
+    generations: int = 10
 
     name: ClassVar[str] = "cbmpi"
     learns_values: ClassVar[bool] = True
@@ -54,42 +55,42 @@ class CBMPI(Learner):
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)
-        pool = sample_start_states(simulator, 2 * self.states, run.rng("start states"))
-        run.figures["start_state_pieces"] = pool.pieces
+        pool, run.figures["start_state_pieces"] = sample_start_states(run.rules, 2 * self.states, run.rng("states"))
         weights = run.rng("first policy").normal(size=len(simulator.feature_names))
-        value = Value(run.rules, np.zeros(len(weights) + 6)) if self.learns_values else None
+        value = None
 
-        for iteration in range(self.iterations):
+        for iteration in range(1, self.iterations + 1):
             rng = run.rng("iteration", iteration)
-            drawn = rng.choice(len(pool.states), self.states, replace=False)
-            batches = np.array_split(pool.states[drawn], min(self.states, -(-self.states * self.rollouts // _AT_ONCE)))
+            states = pool[rng.choice(len(pool), self.states, replace=False)]
+            greedy = simulator.shortlist(states, weights, 1)
 
-            # Both steps back up the old value function.
-            loss = Regret((self.action_values(simulator, batch, weights, value, rng) for batch in batches), run.jobs)
-            if value is not None:
-                returns = np.concatenate(
-                    [self.state_values(simulator, batch, weights, value, rng) for batch in batches]
-                )
-                value = Value.fit(run.rules, pool.states[drawn], pool.features[drawn], returns)
-            weights = minimize(loss, weights, self.generations, rng)
+            loss, greedy_values = Regret(run.jobs), np.empty(self.states)
+            for start in range(0, self.states, size := _AT_ONCE // self.rollouts):
+                part = slice(start, start + size)
+                after = simulator.afterstates(states[part], boards=False)
+                values = self.action_values(simulator, states[part], weights, value, rng)
+                loss.add(after.features, values, after.mask)
+                greedy_values[part] = np.take_along_axis(values, greedy.actions[part], 1)[:, 0]
+
+            # The value step makes no calls: the rollouts of the policy's own action go on for m steps after it.
+            if self.learns_values:
+                returns = greedy_values - greedy.lines[:, 0]
+                value = Value.fit(run.rules, greedy.rows[:, 0], greedy.features[:, 0], returns)
+
+            # The greedy step. The exact minimum follows the rollouts' noise, so the search is short and narrows.
+            weights = minimize(loss, weights, max(0.5 / iteration, 0.05), self.generations, rng)
             yield LinearPolicy(weights, self.features, run.rules), simulator.calls
 
     def action_values(
         self, simulator: Simulator, states: States, weights: Floats, value: "Value | None", rng: np.random.Generator
-    ) -> Choices:
-        """Each action's features, its mean return over M rollouts of m + 1 pieces, and whether it is safe."""
-        after = simulator.afterstates(states, boards=False)
-        rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng)
-        return after.features, _backed_up(rollouts, value).mean(-1), after.mask
-
-    def state_values(
-        self, simulator: Simulator, states: States, weights: Floats, value: "Value", rng: np.random.Generator
     ) -> Floats:
-        """The return of one rollout of m pieces from each state."""
-        greedy = simulator.shortlist(states, weights, 1).actions == np.arange(simulator.rules.actions)
-        return _backed_up(simulator.rollouts(states, weights, self.steps, candidates=greedy, seed=rng), value)[
-            greedy, 0
-        ]
+        """Q by state and action: the lines of m + 1 pieces and the value of the last afterstate, over M rollouts."""
+        rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng)
+        if value is None:
+            return rollouts.returns.mean(-1)
+        # An afterstate's value allows for the chance that the next piece loses, so only an earlier loss cancels it.
+        later = np.where(rollouts.pieces > self.steps, value(rollouts.states["rows"], rollouts.features), 0)
+        return (rollouts.returns + later).mean(-1)
 
     @property
     def told(self) -> str:
@@ -118,26 +119,19 @@ class DPI(CBMPI):
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """Linear in the features of the placement that led to a state, a constant, and five bumps in its mean height."""
+    """Linear in an afterstate's features, a constant, and five radial functions of its mean column height."""
 
     rules: Rules
     weights: Floats
 
     @classmethod
-    def fit(cls, rules: Rules, states: States, features: NDArray[np.float32], returns: Floats) -> "Value":
-        design = np.hstack([features, _height_basis(rules)[_summed_heights(states)]])
+    def fit(cls, rules: Rules, rows: Rows, features: NDArray[np.float32], returns: Floats) -> "Value":
+        design = np.hstack([features, _height_basis(rules)[_summed_heights(rows)]])
         return cls(rules, np.linalg.lstsq(design, returns.clip(-_DIVERGED, _DIVERGED))[0])
 
-    def __call__(self, states: States, features: NDArray[np.float32]) -> Floats:
+    def __call__(self, rows: Rows, features: NDArray[np.float32]) -> Floats:
         by_height = _height_basis(self.rules) @ self.weights[-6:]
-        return np.einsum("...f,f", features, self.weights[:-6]) + by_height[_summed_heights(states)]
-
-
-def _backed_up(rollouts: Rollouts, value: Value | None) -> Floats:
-    """The lines of each rollout, plus the value of its last state unless that is lost."""
-    if value is None:
-        return rollouts.returns
-    return rollouts.returns + np.where(rollouts.lost, 0, value(rollouts.states, rollouts.features))
+        return np.einsum("...f,f", features, self.weights[:-6]) + by_height[_summed_heights(rows)]
 
 
 def _height_basis(rules: Rules) -> Floats:
@@ -147,10 +141,10 @@ def _height_basis(rules: Rules) -> Floats:
     return np.hstack([np.ones_like(mean_height), bumps])
 
 
-def _summed_heights(states: States) -> NDArray[np.uint16]:
+def _summed_heights(rows: Rows) -> NDArray[np.uint16]:
     """Each row adds one for every column that has a filled cell in it or above it."""
-    covered, total = np.zeros((2, *states.shape), np.uint16)
-    for row in np.moveaxis(states["rows"], -1, 0)[::-1]:
+    covered, total = np.zeros((2, *rows.shape[:-1]), np.uint16)
+    for row in np.moveaxis(rows, -1, 0)[::-1]:
         covered |= row
         total += np.bitwise_count(covered)
     return total
