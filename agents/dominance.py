@@ -48,5 +48,5 @@ def undominated(
     if kind == "cumulative":
         values = values.cumsum(0)
     no_worse = (values[..., :, None] >= values[..., None, :]).all(0)
-    dominates = no_worse & ~no_worse.swapaxes(-1, -2) & mask[..., :, None]
+    dominates = no_worse & ~np.swapaxes(no_worse, -1, -2) & mask[..., :, None]
     return mask & ~dominates.any(-2)

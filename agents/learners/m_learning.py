@@ -159,7 +159,7 @@ class MLearning(Learner):
             options = simulator.shortlist(states, policy.weights, self._shortlist(run.rules))
             directed, safe = options.features * signs, options.actions >= 0
             candidates = dominance.undominated(directed, safe, settings.filter, order)
-            served = rolled = np.ones(count, bool)
+            served, rolled = np.ones((2, count), bool)
             if settings.budget:
                 # Serve the states in turn, while even rollouts of full length keep the calls within the budget.
                 sizes = candidates.sum(1)
