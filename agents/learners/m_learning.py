@@ -1,7 +1,7 @@
 """M-learning: Algorithms 1 and 2 of the supplement to Lichtenberg and Şimşek (ICML 2019)."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
@@ -117,7 +117,7 @@ class MLearning(Learner):
     iterations: int = 300
     penalty: Penalty = "stew"
     preset: Preset = "paper"
-    features: str | Sequence[str] = "bcts"
+    features: str = "bcts"
     write_choices: bool = False
     filter: Filter | None = None
     shortlist: int | None = None
@@ -248,8 +248,7 @@ class MLearning(Learner):
 
     @property
     def told(self) -> str:
-        features = self.features if isinstance(self.features, str) else ",".join(self.features)
-        return f"{features} features, directions" + ", order" * (self.settings.filter == "cumulative")
+        return f"{self.features} features, directions" + ", order" * (self.settings.filter == "cumulative")
 
     def checkpoints(self) -> list[int]:
         """The supplement's, and tenths of a longer run."""

@@ -1,0 +1,87 @@
+"""Figure 6 of the supplement: M-learning and CBMPI on small budgets, under the default rules and the authors'."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agents.comparison import Comparison, compare
+from agents.curves import draw_curves
+from agents.evaluation import format_score
+from agents.learner import Learner
+from agents.learners.cbmpi import CBMPI
+from agents.learners.m_learning import MLearning
+from regression.replications import results_folder
+from regression.storage import save_figure
+from regression.terminal import print_table, printable
+from tetris_gym import Rules
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+GAMES = 10
+RULES = {"default": Rules(), "authors": Rules(randomizer="bag", overflow="after_clear")}
+# Differences are measured from the first.
+AGENTS: dict[str, Learner] = {
+    "Equal weights": MLearning(penalty="equal-weights"),
+    "STEW": MLearning(penalty="stew"),
+    "Ridge": MLearning(penalty="ridge"),
+    "Non-negative": MLearning(penalty="nonnegative"),
+    "No penalty": MLearning(penalty="none"),
+    "CBMPI, N = 124": CBMPI(states=124, iterations=30),
+    "CBMPI, N = 13": CBMPI(states=13, iterations=30),
+}
+
+
+def reproduce(
+    *, out: Path, replications: int = 100, seed: int = 0, jobs: int | None = None, scheduler: str | None = None
+) -> None:
+    """Reproduce Figure 6 of the supplement, under the default rules and the authors'.
+
+    Args:
+        out: The folder for the results. The same command again does only what is missing.
+        replications: Independent runs of each agent.
+        seed: Every random stream derives from it.
+        jobs: Cores to use, by default all. Scores do not depend on it.
+        scheduler: The address of a Dask scheduler to run on.
+    """
+    comparisons = {}
+    with results_folder(out, {"figure": 6, "seed": seed}):
+        for name, rules in RULES.items():
+            comparisons[name] = compare(
+                AGENTS,
+                out / name,
+                rules=rules,
+                games=GAMES,
+                seed=seed,
+                replications=replications,
+                jobs=jobs,
+                scheduler=scheduler,
+            )
+            _print_curves(comparisons[name])
+        save_figure(out / "figure6.png", _plot(comparisons))
+    print(f"Results are in {printable(out)}")
+
+
+def _print_curves(comparison: Comparison) -> None:
+    scores = {
+        label: {at.iteration: format_score(at.mean_lines, at.std_error) for at in curve.checkpoints()}
+        for label, curve in comparison.curves.items()
+    }
+    iterations = sorted(set().union(*scores.values()))
+    rows = ((iteration, *(column.get(iteration, "") for column in scores.values())) for iteration in iterations)
+    print_table(f"Mean lines and standard errors ({comparison.rules})", ("iteration", *scores), rows)
+
+
+def _plot(comparisons: Mapping[str, Comparison]) -> "Figure":
+    """A row for each set of rules: against the budget, as the supplement has it, and against the calls made."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 8), dpi=90, layout="constrained")
+    for row, comparison in zip(figure.subplots(len(comparisons), 2), comparisons.values(), strict=True):
+        for axes, against in zip(row, ("nominal_calls", "calls"), strict=True):
+            draw_curves(axes, comparison.curves, against)
+            axes.set_title(str(comparison.rules))
+            handles = axes.get_legend().legend_handles
+            axes.get_legend().remove()
+    figure.legend(handles, list(AGENTS), loc="outside upper center", ncols=len(AGENTS), frameon=False)
+    return figure
