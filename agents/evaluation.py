@@ -19,7 +19,7 @@ from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
-from tetris_gym.states import MAX_GAMES, States
+from tetris_gym.states import MAX_GAMES, States, as_bytes
 
 _AT_ONCE = 2048  # games in play
 _ROUND_SECONDS = 0.25
@@ -161,11 +161,12 @@ def _play_out(
         live, begun = np.concatenate([live, fresh]), begun + len(fresh)
         pieces = int(min(round_pieces / len(live) + 1, cap - placed[live].max()))
         start = time.perf_counter()
-        states[live], counts = policy.play(simulator, states[live], pieces)
+        games, counts = policy.play(simulator, states.take(live), pieces)
+        as_bytes(states)[live] = as_bytes(games)
         round_pieces = min(16 * round_pieces, pieces * len(live) * _ROUND_SECONDS / (time.perf_counter() - start))
         placed[live] += counts
         total += int(counts.sum())
-        over = states["lost"][live] | (placed[live] == cap)
+        over = games["lost"] | (placed[live] == cap)
         live = live[~over]
         if advance:
             advance(int(over.sum()), f"{total:,} pieces")

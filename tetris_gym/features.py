@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tetris_gym.engine.weights import rescale
 from tetris_gym.rules import MAX_WIDTH, Rules
 
 _BCTS = (
@@ -66,20 +67,12 @@ def upper_bounds(names: Sequence[str], rules: Rules) -> NDArray[np.float32]:
 
 
 def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
-    """Check weights (a row for each policy), and rescale them to the float32 values that the engine sums.
-
-    Only their ratios matter. Whole multiples of the smallest weight become whole numbers, so that equal
-    weights tie exactly whatever their common value. Any others are scaled by a power of two.
-    """
+    """Check weights (one policy, or a row for each), and rescale them to the values that the engine sums."""
     values = np.asarray(weights)
     if values.dtype.kind not in "fiub" or values.ndim not in (1, 2) or values.shape[-1] != len(names):
         raise ValueError(
             f"weights must be {len(names)} numbers, for {', '.join(names)}; got shape {values.shape} of {values.dtype}"
         )
-    values = values.astype(np.float64, order="C")
-    if not np.isfinite(values).all():
-        raise ValueError("weights must be finite, but one is NaN or infinite")
-    values = np.ldexp(values, -np.frexp(np.abs(values).max(-1, keepdims=True))[1])
-    ratios = values / np.abs(values).min(-1, keepdims=True, where=np.abs(values) > 1e-4, initial=1.0)
-    whole = (np.abs(ratios - np.rint(ratios)) <= 1e-12 * np.abs(ratios)).all(-1, keepdims=True)
-    return np.where(whole, ratios, values).astype(np.float32)
+    scaled = np.empty(values.shape, np.float32)
+    rescale(values.astype(np.float64, order="C").reshape(-1, len(names)), scaled.reshape(-1, len(names)))
+    return scaled

@@ -52,7 +52,7 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
 
 
 def checked_snapshot(state: object, kind: type[Snapshot], rules: Rules) -> Snapshot:
-    if not isinstance(state, kind) or not all(isinstance(part, bytes) for part in state[1:]):
+    if not isinstance(state, kind) or type(state.data) is not bytes:
         raise ValueError(f"the state must be a {kind.__name__} from clone_state(), not a {type(state).__name__}")
     if state.rules is not rules and state.rules != rules:
         raise ValueError(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")

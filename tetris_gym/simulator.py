@@ -16,6 +16,7 @@ from tetris_gym.states import (
     GameState,
     States,
     VectorState,
+    as_bytes,
     blank_states,
     pack_boards,
     refusal,
@@ -108,7 +109,7 @@ class Simulator:
 
     def reseed(self, states: Games, seed: Seed = None) -> States:
         """The same boards, pieces and bags, with fresh futures."""
-        states = self._checked(states).copy()
+        states = _copy(self._checked(states))
         states["generator"] = _generators(seed, len(states))
         return states
 
@@ -116,7 +117,7 @@ class Simulator:
         """The (N, H, W) boards, row 0 on top."""
         states = self._checked(states)
         boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
-        self._run(batch.unpack, 8 * _SLICE, (_bytes(states), boards))
+        self._run(batch.unpack, 8 * _SLICE, (as_bytes(states), boards))
         return boards
 
     def afterstates(self, states: Games, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
@@ -129,7 +130,7 @@ class Simulator:
             _result(shape, np.int64, np.empty),
             _result(shape, np.bool_, np.empty),
         )
-        arrays = (_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
+        arrays = (as_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
         self._run(batch.afterstates, _SLICE // 2, arrays)
         self.calls += 0 if pieces is None else len(states)
         return after
@@ -144,18 +145,18 @@ class Simulator:
             _result((*shape, len(self.feature_names)), np.float32),
             _result(shape, np.int64),
         )
-        arrays = (_bytes(states), _pieces(pieces, len(states)), *best)
+        arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
         self._run(batch.shortlist, _SLICE // 2, arrays, self._one_policy(weights))
         self.calls += 0 if pieces is None else len(states)
         return best
 
     def step(self, states: Games, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
         """Place one piece in each game. Returns the next states and the lines cleared. An unsafe action loses."""
-        states = self._checked(states).copy()
+        states = _copy(self._checked(states))
         moves = _indices("actions", actions, len(states), self.rules.actions)
         lines = np.zeros(len(states), np.int64)
         live = len(states) - np.count_nonzero(states["lost"])
-        self._run(batch.step, _SLICE, (_bytes(states), moves, lines))
+        self._run(batch.step, _SLICE, (as_bytes(states), moves, lines))
         self.calls += int(live)
         return states, lines
 
@@ -166,19 +167,18 @@ class Simulator:
 
         `weights` is one linear policy, or a row for each game.
         """
-        states = self._checked(states).copy()
+        states = _copy(self._checked(states))
         policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
         if len(policies) not in (1, len(states)):
             raise ValueError(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
-        policies = np.broadcast_to(policies, (len(states), policies.shape[1]))
         left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
         while left and len(live := np.flatnonzero(~states["lost"])):
             pieces = min(left, max(_ROUND * self.jobs // len(live), 1_000))
             size = max(1, min(_ROUND // 16 // pieces, -(-len(live) // self.jobs)), min(4, len(live) // self.jobs // 4))
-            games, counts = states[live], np.zeros(len(live), np.int64)
-            self._run(batch.play, size, (_bytes(games), policies[live], counts), pieces)
-            states[live] = games
+            games, counts = states.take(live), np.zeros(len(live), np.int64)
+            self._run(batch.play, size, (as_bytes(games), policies.take(live, 0, mode="clip"), counts), pieces)
+            as_bytes(states)[live] = as_bytes(games)
             placed[live] += counts
             self.calls += int(counts.sum())
             left -= pieces
@@ -213,7 +213,7 @@ class Simulator:
         features = _result((*shape, len(self.feature_names)), np.float32)
         ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
         generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
-        arrays = (_bytes(states), chosen.view(np.uint8), generators, returns, pieces, _bytes(ends), features)
+        arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
         size = max(1, _SLICE // (4 * repeats * length))
         self._run(batch.rollouts, size, arrays, self._one_policy(weights), length, discount)
         self.calls += int(pieces.sum())
@@ -230,7 +230,7 @@ class Simulator:
 
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
         states["generator"] = _generators(seed, len(states))
-        self._run(batch.begin, 8 * _SLICE, (_bytes(states), _pieces(pieces, len(states))))
+        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(pieces, len(states))))
         return states
 
     def _one_policy(self, weights: ArrayLike) -> NDArray[np.float32]:
@@ -240,10 +240,13 @@ class Simulator:
         return policy
 
     def _checked(self, states: Games) -> States:
+        usual = state_dtype(self.rules.height)
+        if type(states) is np.ndarray and states.dtype is usual and states.strides == (usual.itemsize,):
+            return states
         array = np.atleast_1d(states.array if isinstance(states, GameState | VectorState) else states)
-        if array.dtype.names == state_dtype(4).names and array.ndim == 1:
+        if array.dtype.names == usual.names and array.ndim == 1:
             if array.dtype["rows"].shape == (self.rules.height,):
-                return np.ascontiguousarray(array, state_dtype(self.rules.height))
+                return np.ascontiguousarray(array, usual)
             if len(array):
                 raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, self.rules)
         raise ValueError(
@@ -251,8 +254,8 @@ class Simulator:
         )
 
 
-def _bytes(states: States) -> NDArray[np.uint8]:
-    return states[..., None].view(np.uint8)
+def _copy(states: States) -> States:
+    return np.frombuffer(as_bytes(states).copy(), states.dtype)
 
 
 def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:

@@ -37,6 +37,11 @@ def refusal(found: int, rules: Rules) -> ValueError:
     return ValueError(f"the state comes from a game with other rules ({theirs}), not from these ({rules})")
 
 
+def as_bytes(states: States) -> NDArray[np.uint8]:
+    """A view with a row of bytes for each state. NumPy copies these many times as fast as records, field by field."""
+    return states[..., None].view(np.uint8)
+
+
 def blank_states(rules: Rules, count: int) -> States:
     states = np.zeros(count, state_dtype(rules.height))
     states["signature"] = signature(rules)

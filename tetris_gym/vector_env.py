@@ -129,15 +129,8 @@ class TetrisVectorEnv(VectorEnv[Any, Any, Any]):
         ended = report.terminated | report.truncated
         if not np.count_nonzero(ended):
             return None
-        final_obs = np.full(self.num_envs, None, object)
-        for game in ended.nonzero()[0].tolist():
-            final_obs[game] = report.observation_of(game)
-        final = {
-            "final_obs": final_obs,
-            "_final_obs": ended,
-            "final_info": report.info(ended),
-            "_final_info": ended.copy(),
-        }
+        final: dict[str, Any] = {"final_obs": report.copies(ended), "final_info": report.info(ended)}
+        final |= {"_final_obs": ended, "_final_info": ended.copy()}
         self._episodes.restart_ended(report)
         return final
 

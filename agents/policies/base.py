@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym import Rules, Simulator
-from tetris_gym.states import States
+from tetris_gym.states import States, as_bytes
 
 
 class Policy(ABC):
@@ -30,8 +30,8 @@ class Policy(ABC):
             live = np.flatnonzero(~states["lost"])
             if not len(live):
                 break
-            games = states[live]
-            states[live], _ = simulator.step(games, self.actions(simulator, games))
+            games = states.take(live)
+            as_bytes(states)[live] = as_bytes(simulator.step(games, self.actions(simulator, games))[0])
             placed[live] += 1
         return states, placed
 

@@ -1,7 +1,7 @@
 """The loops of the generative model. Each releases the GIL; `states` is a state array viewed as rows of bytes."""
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
 from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, load, place, save
@@ -12,6 +12,12 @@ from tetris_gym.states import refusal
 
 cdef enum:
     TOGETHER = 4  # games that take turns, so that one's arithmetic overlaps another's latency
+
+ctypedef struct Seat:
+    Game game
+    float weights[SLOTS]
+    Py_ssize_t source  # the game's index, or -1 for an empty seat
+    int64_t placed
 
 
 cdef inline int read(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
@@ -126,36 +132,35 @@ def play(
     """Play each game greedily in its row of `weights`, until it is lost or `pieces` more are placed."""
     cdef const Spec* spec = engine.spec
     cdef const Kernel* kernel = engine.kernel
-    cdef Game games[TOGETHER]
-    cdef float scaled[TOGETHER][SLOTS]
-    cdef Py_ssize_t source[TOGETHER]
-    cdef int64_t left[TOGETHER]
-    cdef Game* game
+    cdef Seat seats[TOGETHER]
+    cdef Seat* seat
     cdef Table table
     cdef Py_ssize_t waiting = 0
-    cdef int turn = 0, playing = 0, action
+    cdef int turn, playing = 0, action
     with nogil:
+        for turn in range(TOGETHER):
+            seats[turn].source = -1
         while playing or waiting < states.shape[0]:
-            if playing < TOGETHER and waiting < states.shape[0]:
-                read(engine, &states[waiting, 0], &games[playing])
-                scale(spec, &weights[waiting, 0], scaled[playing])
-                source[playing] = waiting
-                left[playing] = pieces
-                waiting += 1
-                playing += 1
-            turn = turn + 1 if turn + 1 < playing else 0
-            game = &games[turn]
-            action = kernel.scan(spec, &game.board, game.status.piece, scaled[turn], &table)
-            if action >= 0 and left[turn] and not game.status.lost:
-                advance(spec, game, action, table.landing[action])
-                left[turn] -= 1
-                continue
-            game.status.lost |= action < 0
-            save(spec, game, &states[source[turn], 0])
-            placed[source[turn]] += pieces - left[turn]
-            playing -= 1
-            games[turn], source[turn], left[turn] = games[playing], source[playing], left[playing]
-            memmove(scaled[turn], scaled[playing], sizeof(scaled[0]))
+            for turn in range(TOGETHER):
+                seat = &seats[turn]
+                if seat.source < 0:
+                    if waiting == states.shape[0]:
+                        continue
+                    read(engine, &states[waiting, 0], &seat.game)
+                    scale(spec, &weights[waiting, 0], seat.weights)
+                    seat.source, seat.placed = waiting, 0
+                    waiting += 1
+                    playing += 1
+                action = kernel.scan(spec, &seat.game.board, seat.game.status.piece, seat.weights, &table)
+                if action >= 0 and seat.placed < pieces and not seat.game.status.lost:
+                    advance(spec, &seat.game, action, table.landing[action])
+                    seat.placed += 1
+                else:
+                    seat.game.status.lost |= action < 0
+                    save(spec, &seat.game, &states[seat.source, 0])
+                    placed[seat.source] += seat.placed
+                    seat.source = -1
+                    playing -= 1
 
 
 def rollouts(

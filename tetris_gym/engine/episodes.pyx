@@ -42,6 +42,16 @@ cdef inline uint8_t* data(cnp.ndarray array) noexcept:
     return <uint8_t*>cnp.PyArray_DATA(array)
 
 
+cdef cnp.ndarray rows_of(cnp.ndarray values, const uint8_t[::1] only):
+    """A copy with zeros in the other rows."""
+    cdef cnp.ndarray kept = cnp.PyArray_ZEROS(values.ndim, cnp.PyArray_DIMS(values), cnp.PyArray_TYPE(values), 0)
+    cdef Py_ssize_t i, size = cnp.PyArray_NBYTES(values) // only.shape[0]
+    for i in range(only.shape[0]):
+        if only[i]:
+            memcpy(data(kept) + i * size, data(values) + i * size, size)
+    return kept
+
+
 cdef class Report:
     """Fresh arrays for what one call tells of every game."""
 
@@ -52,16 +62,20 @@ cdef class Report:
     def observation(self):
         return {"board": self.observations, "piece": self.pieces.copy()} if self.boards else self.observations
 
-    def observation_of(self, game):
-        observation = self.observations[game].copy()
-        return {"board": observation, "piece": int(self.pieces[game])} if self.boards else observation
+    def copies(self, cnp.ndarray only not None):
+        """An array of objects: the observations of `only` some games, and None for the others."""
+        cdef cnp.ndarray copies = empty(1, cnp.PyArray_DIMS(only), cnp.NPY_OBJECT)
+        games = only.nonzero()[0]
+        for game, observation in zip(games.tolist(), self.observations.take(games, 0)):
+            copies[game] = {"board": observation, "piece": int(self.pieces[game])} if self.boards else observation
+        return copies
 
     def info(self, cnp.ndarray only):
         """Gymnasium's vector info, of all games or `only` some: each key has a twin that says which games have it."""
         cdef cnp.ndarray present
         info = {"action_mask": self.masks, "piece": self.pieces, "lines": self.lines, "illegal_action": self.illegal}
         if only is not None:
-            info = {key: values * (only[:, None] if values.ndim == 2 else only) for key, values in info.items()}
+            info = {key: rows_of(values, only) for key, values in info.items()}
         for twin in ("_action_mask", "_piece", "_lines", "_illegal_action"):
             if only is None:
                 info[twin] = present = empty(1, cnp.PyArray_DIMS(self.pieces), cnp.NPY_BOOL)
