@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PACKAGES := tetris_gym agents regression
+COMPILED := $(shell find $(PACKAGES) -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+TESTS ?= tests
+
+.PHONY: run compare test lint benchmark check-wheel test-checked test-sanitized
+
+run: .venv/base
+	$(BIN)/stew-tetris compare m-learning m-learning:penalty=ridge m-learning:penalty=none \
+		m-learning:preset=efficient --replications 20 --games 30 --out runs/m-learning
+
+compare: .venv/sb3
+	$(BIN)/stew-tetris compare m-learning m-learning:preset=efficient cbmpi:states=1000 \
+		cross-entropy:population=100,trials=1 ppo:iterations=20 --replications 4 --games 30 --out runs/compare
+
+test: .venv/dev
+	$(BIN)/pytest -n auto --dist worksteal $(TESTS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/cython-lint $(COMPILED)
+
+# make benchmark BASELINE=path/to/a/scalar/player; see docs/speed.md.
+benchmark: .venv/dev
+	$(BIN)/python scripts/benchmark.py $(if $(BASELINE),--baseline $(BASELINE))
+
+# Builds the wheel from the sdist, and uses it in a new environment away from the checkout.
+check-wheel: .venv/dev
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/python -m build --quiet --no-isolation --outdir "$$work"; cd "$$work"; \
+	$(PYTHON) -m venv venv; venv/bin/pip install --quiet --no-compile *.whl; \
+	if venv/bin/pip list | grep -iE '^(torch|dask|distributed|pygame)'; then exit 1; fi; \
+	venv/bin/stew-tetris train m-learning --iterations 20 --games 10 --out m-learning; \
+	venv/bin/stew-tetris evaluate value --games 4 --max-pieces 20000; \
+	venv/bin/stew-regression study real --repetitions 2 --out study
+
+# The tests on a copy built with Cython's bounds checks, or with those and ASan and UBSan (GCC on Linux).
+test-sanitized: RUN = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)"
+test-checked test-sanitized: test-%: .venv/dev
+	rm -rf build/$* && mkdir -p build/$*
+	cp -R $(PACKAGES) benchmarks scripts tests docs setup.py pyproject.toml *.md LICENSE build/$*
+	cd build/$* && STEW_BUILD=$* $(BIN)/python setup.py --quiet build_ext --inplace --force
+	cd build/$* && PYTHONPATH="$$PWD" $(RUN) $(BIN)/python -m pytest -n auto --dist worksteal $(TESTS)
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/sb3: INSTALL = -e '.[sb3]' torch==2.13.0
+.venv/dev: INSTALL = -e '.[dev]'
+.venv/base: INSTALL = -e .
+.venv/base .venv/sb3 .venv/dev: pyproject.toml setup.py $(COMPILED) | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet $(INSTALL)
+	touch $@ .venv/base

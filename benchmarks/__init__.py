@@ -1,0 +1,1 @@
+"""Timings of every interface, beside yardsticks and peers. Not part of the installed package."""

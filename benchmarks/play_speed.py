@@ -1,0 +1,111 @@
+"""Greedy play and the generative model."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from agents import evaluate
+from agents.policies.linear import published
+from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
+from tetris_gym import KERNEL, Rules, Simulator
+from tetris_gym.engine.game import KERNELS
+
+COMMAND = Path(sys.executable).with_name("stew-tetris")
+BCTS = published("bcts")
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    yield from _command(bench)
+    yield from _variants(bench)
+    yield from _simulator(bench)
+
+
+def _evaluate(policy: str, *options: object, kernel: str = KERNEL, jobs: int = 1) -> Rate:
+    def rate() -> float:
+        tokens = map(str, (COMMAND, "evaluate", policy, "--json", "--jobs", jobs, *options))
+        result = json.loads(subprocess.check_output(list(tokens), env=os.environ | {"STEW_KERNEL": kernel}))
+        return result["pieces"] / result["seconds"]
+
+    return rate
+
+
+def _command(bench: Bench) -> Iterator[Row]:
+    row = partial(bench.row, "stew-tetris evaluate", unit="pieces/s")
+    for kernel in reversed(KERNELS):
+        for height, options in ((10, ("--games", 200)), (20, ("--games", 20, "--max-pieces", 100_000))):
+            rate = _evaluate("bcts", "--height", height, *options, kernel=kernel)
+            yield row(f"bcts, 10x{height}, {kernel} kernel", rate, yardstick=bench.scalar(height))
+    one, two = (_evaluate("bcts", "--games", 500, jobs=jobs) for jobs in (1, 2))
+    yield row("bcts, two cores", two, yardstick=Yardstick("one core", one))
+    yield row("value", _evaluate("value", "--games", 20, "--max-pieces", 10_000), yardstick=bench.scalar())
+
+
+def _placement_rows(rules: Rules, features: str) -> Rate:
+    """Placements times occupied rows, a second, under a fair policy on these features."""
+    simulator = Simulator(rules, features, jobs=1)
+    named = {name: published(name).weights for name in ("bcts", "dt10", "dellacherie")}
+    surface = np.repeat([-0.5, -1, 0, -6], [rules.width, rules.width - 1, 1, 1])
+    weights = named.get(features.replace("dt", "dt10"), surface)
+    placements = np.array([len(rules.placements(piece)) for piece in range(7)])
+
+    # Count the work once, piece by piece, and then time the same games played in one call.
+    count = 40
+    while simulator.play(games := simulator.new_games(count, seed=0), weights, 300)[1].sum() < 10_000:
+        count *= 2
+    work, states = 0, games
+    for _ in range(300):
+        states = states[~states["lost"]]
+        after, _ = simulator.play(states, weights, 1)
+        occupied = np.count_nonzero(after["rows"], axis=1) + after["lines"] - states["lines"]
+        work += int(placements[states["piece"]] @ occupied)
+        states = after
+    return rate_of(partial(simulator.play, games, weights, 300), work)
+
+
+def _variants(bench: Bench) -> Iterator[Row]:
+    default = Yardstick("the default", _placement_rows(Rules(), "bcts"))
+    sizes = (
+        (4, 4),
+        (4, 10),
+        (4, 50),
+        (5, 10),
+        (6, 12),
+        (8, 8),
+        (10, 4),
+        (10, 20),
+        (10, 50),
+        (14, 40),
+        (16, 4),
+        (16, 16),
+    )
+    cases = {f"{width}x{height}": (Rules(width, height), "bcts") for width, height in sizes}
+    cases |= {name: (Rules(), name) for name in ("dt", "dellacherie", "bertsekas")}
+    cases |= {"bag": (Rules(randomizer="bag"), "bcts"), "after_clear": (Rules(overflow="after_clear"), "bcts")}
+    for what, case in cases.items():
+        yield bench.row("Greedy play", what, _placement_rows(*case), "placement rows/s", default)
+
+
+def _simulator(bench: Bench) -> Iterator[Row]:
+    simulator, weights = Simulator(jobs=1), BCTS.weights
+    for count in (1, 256, 16_384):
+        states, _ = simulator.play(simulator.new_games(count, seed=0), weights, 30)
+        rollouts = partial(simulator.rollouts, states[:1024], weights, 10, 7, seed=np.random.default_rng(0))
+        jobs = {
+            "afterstates": (partial(simulator.afterstates, states, boards=False), count),
+            "step": (partial(simulator.step, states, BCTS.actions(simulator, states).clip(0)), count),
+            "rollouts": (rollouts, int(rollouts().pieces.sum())),
+        }
+        for name, (job, pieces) in jobs.items():
+            what = f"{name}, {min(count, 1024) if name == 'rollouts' else count:,} states"
+            yield bench.row("Simulator", what, rate_of(job, pieces), "pieces/s", bench.scalar())
+    for games in (2_000, 200_000):
+        job = partial(evaluate, BCTS, games, rules=Rules(6, 6), jobs=1)
+        yield bench.row("evaluate()", f"{games:,} short games, 6x6", rate_of(job, job().pieces), "pieces/s")
+    job = partial(evaluate, lambda *seen: BCTS(*seen), 256, max_pieces=50, jobs=1)
+    yield bench.row("evaluate()", "a NumPy function, 256 games", rate_of(job, job().pieces), "pieces/s", bench.scalar())

@@ -1,0 +1,56 @@
+"""Runs the benchmarks, and prints them as one Markdown table."""
+
+import platform
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+from cyclopts import App
+from threadpoolctl import threadpool_limits
+
+from benchmarks import environment_speed, learner_speed, play_speed, regression_speed
+from benchmarks.timing import Bench, Row
+from regression.terminal import run_command
+from tetris_gym import KERNEL
+
+Part = Literal["play", "environments", "learners", "start-up", "regression"]
+PARTS: dict[Part, Callable[[Bench], Iterable[Row]]] = {
+    "play": play_speed.rows,
+    "environments": environment_speed.rows,
+    "learners": learner_speed.rows,
+    "start-up": learner_speed.start_up_rows,
+    "regression": lambda bench: map(Row._make, regression_speed.rows(bench.turns)),
+}
+
+
+def benchmark(*parts: Part, baseline: Path | None = None, turns: int = 5) -> None:
+    """Time stew-tetris, on one core unless a row says otherwise.
+
+    Args:
+        parts: What to time; by default everything.
+        baseline: A scalar Tetris player, run as `BASELINE HEIGHT PIECES`, whose last word is its pieces a second.
+        turns: Each figure is the median of this many.
+    """
+    if turns < 1:
+        raise ValueError(f"turns must be at least 1, not {turns}")
+    print(f"{platform.machine()}, {KERNEL} kernel, Python {platform.python_version()}, medians of {turns} turns\n")
+    print("| Interface | What | Measured | Times as fast | As |\n|---|---|--:|--:|---|")
+    with threadpool_limits(1):
+        for part in parts or get_args(Part):
+            for row in PARTS[part](Bench(turns, baseline and baseline.resolve())):
+                ratio = "" if row.ratio is None else _short(row.ratio)
+                print(
+                    f"| {row.group} | {row.what} | {_short(row.value)} {row.unit} | {ratio} | {row.yardstick} |",
+                    flush=True,
+                )
+
+
+def _short(value: float) -> str:
+    """Three significant digits."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded / 1e6:,g} M" if rounded >= 1e6 else f"{rounded:,g}"
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(App(default_command=benchmark, version_flags=[])))
