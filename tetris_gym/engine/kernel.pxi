@@ -187,7 +187,7 @@ cdef inline void measure_heights(
             nibbles[k] = zero
         for y in range(rows - 1, stop - 1, -1):
             covered |= after.filled[y]
-            counted = covered & (after.filled[y] | after.empty[y])
+            counted = v.clear_if_zero(covered, after.empty[y])
             for k in range(4):
                 nibbles[k] += (counted >> k) & splat(0x1111)
         for x in range((spec.width + 3) >> 2):
@@ -196,26 +196,31 @@ cdef inline void measure_heights(
                 nibbles[k] >>= 4
         rows = stop
 
-    cdef Lanes step, tallest = heights[0], diversity = zero
-    cdef Lanes seen[5]
-    if spec.wanted >> <int>at.PATTERN_DIVERSITY & 1:
-        for k in range(5):
-            seen[k] = zero
-        for x in range(1, spec.width):
-            step = heights[x] - heights[x - 1]
-            for k in range(5):
-                seen[k] |= v.equal(step, splat(k - 2))
-        for k in range(5):
-            diversity -= seen[k]
-        store(table.value[<int>at.PATTERN_DIVERSITY] + first, diversity)
-    if spec.wanted >> <int>at.MAX_HEIGHT:
-        store(table.value[<int>at.HEIGHT_0] + first, heights[0])
-        for x in range(1, spec.width):
-            step = heights[x] - heights[x - 1]
-            tallest = v.larger(tallest, heights[x])
-            store(table.value[<int>at.HEIGHT_0 + x] + first, heights[x])
-            store(table.value[<int>at.HEIGHT_DIFFERENCE_0 + x - 1] + first, v.larger(step, zero - step))
-        store(table.value[<int>at.MAX_HEIGHT] + first, tallest)
+    cdef Lanes step, tallest = heights[0]
+    store(table.value[<int>at.HEIGHT_0] + first, heights[0])
+    for x in range(1, spec.width):
+        step = heights[x] - heights[x - 1]
+        tallest = v.larger(tallest, heights[x])
+        store(table.value[<int>at.HEIGHT_0 + x] + first, heights[x])
+        store(table.value[<int>at.HEIGHT_DIFFERENCE_0 + x - 1] + first, v.larger(step, zero - step))
+    store(table.value[<int>at.MAX_HEIGHT] + first, tallest)
+
+
+cdef inline void measure_diversity(const Spec* spec, const Afterstates* after, int rows, uint16_t* out) noexcept nogil:
+    # Neighbours differ in height by the number of rows that are under the top of only one of them. Bit x of
+    # `one`, `two` and `three` says that columns x and x + 1 differ by at least that many; `down`, that x is taller.
+    cdef Lanes zero = splat(0), covered = zero, one = zero, two = zero, three = zero, down = zero, differ
+    cdef int y
+    for y in range(rows - 1, -1, -1):
+        covered |= after.filled[y]
+        differ = v.clear_if_zero(covered ^ (covered >> 1), after.empty[y])
+        down |= differ & covered
+        three |= differ & two
+        two |= differ & one
+        one |= differ
+    cdef Lanes pairs = splat(spec.full_row >> 1), by_one = pairs & one & ~two, by_two = pairs & two & ~three
+    cdef Lanes absent = v.equal(pairs & ~one, zero) + v.equal(by_one & down, zero) + v.equal(by_one & ~down, zero)
+    store(out, splat(5) + absent + v.equal(by_two & down, zero) + v.equal(by_two & ~down, zero))
 
 
 cdef inline void score(const Spec* spec, const float* weights, int first, Table* table) noexcept nogil:
@@ -264,7 +269,9 @@ cdef int scan(const Spec* spec, const Board* board, int index, const float* weig
             measure_wells(&after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
         if spec.wanted >> <int>at.WELL_RUNS & 1:
             measure_wells(&after, rows, True, table.value[<int>at.WELL_RUNS] + first)
-        if spec.wanted >> <int>at.PATTERN_DIVERSITY:
+        if spec.wanted >> <int>at.PATTERN_DIVERSITY & 1:
+            measure_diversity(spec, &after, rows, table.value[<int>at.PATTERN_DIVERSITY] + first)
+        if spec.wanted >> <int>at.MAX_HEIGHT:
             measure_heights(spec, &after, first, rows, table)
         if weights != NULL:
             score(spec, weights, first, table)
