@@ -116,6 +116,8 @@ def train(
     )
     settings = {"agent": learner.name, "learner": dataclasses.asdict(learner), **dataclasses.asdict(protocol)}
     with nullcontext() if folder is None else results_folder(folder, settings):
+        if folder is not None and (folder / f"policy-{replications}.json").exists():
+            raise ValueError(f"{folder} holds a finished run of more than {replications} replications: ask for as many")
         results = run_replications(
             task,
             replications,

@@ -92,9 +92,13 @@ def test_one_replication_has_the_error_of_its_games(capsys, tmp_path):
 
 
 def test_other_settings_never_overwrite_results(capsys, tmp_path):
-    output(capsys, *QUICK, "--out", tmp_path)
+    output(capsys, *QUICK, "--out", tmp_path, "--replications", 2)
     before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
-    for other, cause in ((("--seed", 1), "seed was 0, now 1"), (("--penalty", "ridge"), "penalty")):
+    for other, cause in (
+        (("--seed", 1), "seed was 0, now 1"),
+        (("--penalty", "ridge"), "penalty"),
+        ((), "more than 1"),
+    ):
         assert cause in error(capsys, *QUICK, "--out", tmp_path, *other)
     assert before == {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
 
