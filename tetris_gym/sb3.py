@@ -32,7 +32,7 @@ class TetrisVecEnv(VecEnv):
             observations, info = self.games.restore_state(self.games.clone_state())
         else:
             observations, info = self.games.reset(seed=self._seeds)
-        self.reset_infos = _by_game(info)
+        self.reset_infos = [_as_reset(entry) for entry in _by_game(info)]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -42,15 +42,13 @@ class TetrisVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.games.step(self._actions)
-        infos = _by_game(info)
-        done = terminated | truncated
+        infos, done = _by_game(info), terminated | truncated
         if "final_info" in info:
-            for game in done.nonzero()[0].tolist():
-                self.reset_infos[game] = infos[game]
-                infos[game] = _by_game(info["final_info"], slice(game, game + 1))[0]
-                infos[game]["terminal_observation"] = info["final_obs"][game]
-        for entry, cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
-            entry["TimeLimit.truncated"] = cut_short
+            ended = done.nonzero()[0]
+            for game, last in zip(ended.tolist(), _by_game(info["final_info"], ended), strict=True):
+                last["TimeLimit.truncated"] = not terminated[game]
+                last["terminal_observation"] = info["final_obs"][game]
+                self.reset_infos[game], infos[game] = _as_reset(infos[game]), last
         return observations, rewards.astype(np.float32), done, infos
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
@@ -72,15 +70,21 @@ class TetrisVecEnv(VecEnv):
         if method_name not in ("action_masks", "render"):
             raise AttributeError(f"env_method takes action_masks or render; call {method_name!r} on `.games` instead")
         results = getattr(self.games, method_name)(*args, **kwargs)
-        return [None if results is None else results[game] for game in self._get_indices(indices)]
+        results = [None] * self.num_envs if results is None else list(results)
+        return results if indices is None else [results[game] for game in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
 
-def _by_game(info: dict[str, Any], games: slice = slice(None)) -> list[dict[str, Any]]:
+def _by_game(info: dict[str, Any], games: slice | NDArray[np.intp] = slice(None)) -> list[dict[str, Any]]:
     numbers = (info[key][games].tolist() for key in ("piece", "lines", "illegal_action"))
     return [
-        {"action_mask": mask, "piece": piece, "lines": lines, "illegal_action": illegal}
+        {"action_mask": mask, "piece": piece, "lines": lines, "illegal_action": illegal, "TimeLimit.truncated": False}
         for mask, piece, lines, illegal in zip(info["action_mask"][games], *numbers, strict=True)
     ]
+
+
+def _as_reset(entry: dict[str, Any]) -> dict[str, Any]:
+    del entry["TimeLimit.truncated"]
+    return entry

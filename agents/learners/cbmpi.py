@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
 from agents.learners.classifier.fit import Floats, Regret, minimize
-from agents.learners.start_states import sample_start_states
+from agents.learners.start_states import Heights, sample_start_states
 from agents.policies.linear import LinearPolicy
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
@@ -33,6 +33,7 @@ class CBMPI(Learner):
         rollouts: M, the rollouts from each action of each state.
         steps: m, the pieces that a rollout places after its first.
         features: A feature set, or feature names separated by commas.
+        heights: The start states are BCTS's: about uniform in height, as published, or its highest hundredth.
         generations: The most that CMA-ES takes in one iteration.
     """
 
@@ -41,6 +42,7 @@ class CBMPI(Learner):
     rollouts: int = 1
     steps: int = 5
     features: str = "dt"
+    heights: Heights = "uniform"
     generations: int = 10
 
     name: ClassVar[str] = "cbmpi"
@@ -52,10 +54,13 @@ class CBMPI(Learner):
         whole_number("rollouts", self.rollouts, 1, 100)
         whole_number("steps", self.steps, 1, 999)
         whole_number("generations", self.generations, 1, 10_000)
+        if self.heights not in get_args(Heights):
+            raise ValueError(f"heights must be 'uniform' or 'highest', not {self.heights!r}")
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)
-        pool, run.figures["start_state_pieces"] = sample_start_states(run.rules, 2 * self.states, run.rng("states"))
+        pool, pieces = sample_start_states(run.rules, 2 * self.states, self.heights, run.rng("states"))
+        run.figures["start_state_pieces"] = pieces
         weights = run.rng("first policy").normal(size=len(simulator.feature_names))
         value = None
 
@@ -78,7 +83,7 @@ class CBMPI(Learner):
                 value = Value.fit(run.rules, greedy.rows[:, 0], greedy.features[:, 0], returns)
 
             # The greedy step. The exact minimum follows the rollouts' noise, so the search is short and narrows.
-            weights = minimize(loss, weights, max(0.5 / iteration, 0.05), self.generations, rng)
+            weights = minimize(loss, weights, max(0.5 / iteration, 0.1), self.generations, rng)
             yield LinearPolicy(weights, self.features, run.rules), simulator.calls
 
     def action_values(

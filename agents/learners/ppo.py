@@ -1,0 +1,146 @@
+"""The deep reinforcement learning baseline: sb3-contrib's `MaskablePPO` on the vector environment."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from agents.learner import Learner, Run
+from agents.policies.base import Policy
+from agents.policies.linear import LinearPolicy
+from agents.policies.mlp import MlpPolicy
+from regression.terminal import require
+from tetris_gym import Rules
+from tetris_gym.features import feature_names
+from tetris_gym.rules import whole_number
+
+if TYPE_CHECKING:
+    from sb3_contrib import MaskablePPO
+
+MAX_BATCH = 1 << 17  # steps in one update
+LEARNING_RATES = {"shared": 0.02, "mlp": 0.0003}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPO(Learner):
+    """Proximal policy optimization with action masks, by Stable-Baselines3.
+
+    Attributes:
+        iterations: Updates, each after `envs` times `steps` pieces.
+        policy: The same linear weights for every afterstate, or SB3's stock network over the whole observation.
+        features: A feature set, or feature names separated by commas.
+        reward: -1 for losing a game, or the game's own: the lines cleared.
+        drills: The share of the games that restart from high boards which the other games reached.
+        envs: Games played at once.
+        steps: Pieces that each places between two updates.
+        minibatch: Steps in one gradient step.
+        epochs: Passes over the steps of an update.
+        learning_rate: It falls linearly to zero. By default 0.02 for shared and 0.0003 for mlp.
+        discount: γ.
+        gae_lambda: λ of the advantage estimate.
+        entropy: The weight of the entropy bonus.
+    """
+
+    iterations: int = 122
+    policy: Literal["shared", "mlp"] = "shared"
+    features: str = "dt"
+    reward: Literal["loss", "lines"] = "loss"
+    drills: float = 0.75
+    envs: int = 256
+    steps: int = 32
+    minibatch: int = 2048
+    epochs: int = 4
+    learning_rate: float | None = None
+    discount: float = 0.99
+    gae_lambda: float = 0.95
+    entropy: float = 0.02
+
+    name: ClassVar[str] = "ppo"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.policy not in tuple(LEARNING_RATES):
+            raise ValueError(f"policy must be 'shared' or 'mlp', not {self.policy!r}")
+        if self.reward not in ("loss", "lines"):
+            raise ValueError(f"reward must be 'loss' or 'lines', not {self.reward!r}")
+        whole_number("envs", self.envs, 1, MAX_BATCH // 2)
+        whole_number("steps", self.steps, 2, MAX_BATCH // self.envs)
+        whole_number("minibatch", self.minibatch, 2, MAX_BATCH)
+        whole_number("epochs", self.epochs, 1, 1000)
+        if self.envs * self.steps % self.minibatch == 1:  # SB3 would divide by its standard deviation
+            raise ValueError(f"minibatches of {self.minibatch} leave one with a single step: choose another size")
+        if not 0 <= self.drills < 1:
+            raise ValueError(f"drills must be at least 0 and below 1, not {self.drills!r}")
+        for name in ("learning_rate", "discount", "gae_lambda", "entropy"):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
+                raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)!r}")
+
+    def learn(self, run: Run) -> Iterator[tuple[Policy, int]]:
+        self.check(run.rules)
+        import torch
+        from sb3_contrib import MaskablePPO
+        from stable_baselines3.common.logger import Logger
+        from stable_baselines3.common.utils import set_random_seed
+
+        from agents.learners.sb3.afterstate_policy import AfterstatePolicy
+        from agents.learners.sb3.training_games import TrainingGames
+        from tetris_gym.sb3 import TetrisVecEnv
+
+        env = TetrisVecEnv(self.envs, features=self.features, jobs=1, **dataclasses.asdict(run.rules))
+        games = TrainingGames(env, self.reward, int(self.drills * self.envs), run.rng("games"))
+        rate = LEARNING_RATES[self.policy] if self.learning_rate is None else self.learning_rate
+        done, cpu_seconds, threads = 0, 0.0, torch.get_num_threads()
+        torch.set_num_threads(1)  # with more, sums would round in another order
+        try:
+            set_random_seed(int(run.rng("torch").integers(1 << 32)))
+            model = MaskablePPO(
+                AfterstatePolicy if self.policy == "shared" else "MlpPolicy",
+                games,
+                learning_rate=lambda _: rate * (1 - done / self.iterations),
+                n_steps=self.steps,
+                batch_size=self.minibatch,
+                n_epochs=self.epochs,
+                gamma=self.discount,
+                gae_lambda=self.gae_lambda,
+                ent_coef=self.entropy,
+                device="cpu",
+            )
+            model.set_logger(Logger(None, []))  # the default one makes a folder at each call to `learn`
+
+            while done < self.iterations:
+                start = time.thread_time()
+                model.learn(self.envs * self.steps, reset_num_timesteps=False)
+                if isinstance(model.policy, AfterstatePolicy):
+                    model.policy.mlp_extractor.whiten(torch.as_tensor(model.rollout_buffer.observations[::4]))
+                done, cpu_seconds = done + 1, cpu_seconds + time.thread_time() - start
+                run.figures["environment_percent"] = 100 * games.cpu_seconds / cpu_seconds
+                yield export_policy(model, self.features, run.rules), model.num_timesteps
+        finally:
+            torch.set_num_threads(threads)
+
+    @property
+    def told(self) -> str:
+        reward = "; a reward of -1 for losing, not the lines" if self.reward == "loss" else ""
+        drills = "; restarts from its own high boards" if int(self.drills * self.envs) else ""
+        return f"{self.features} features{reward}{drills}"
+
+    def check(self, rules: Rules) -> None:
+        feature_names(self.features, rules.width)
+        require("sb3_contrib", "sb3")
+
+
+def export_policy(model: "MaskablePPO", features: str = "bcts", rules: Rules | None = None) -> Policy:
+    """The deterministic policy of a model with `AfterstatePolicy` or the stock `MlpPolicy`, free of torch."""
+    from stable_baselines3.common.torch_layers import FlattenExtractor
+    from torch import nn
+
+    from agents.learners.sb3.afterstate_policy import AfterstatePolicy
+
+    policy = model.policy
+    if isinstance(policy, AfterstatePolicy):
+        return LinearPolicy(policy.mlp_extractor.weights.numpy(force=True), features, rules)
+    if policy.activation_fn is not nn.Tanh or type(policy.features_extractor) is not FlattenExtractor:
+        raise ValueError("only AfterstatePolicy, and MlpPolicy with tanh and no features extractor, can be exported")
+    layers = [layer for layer in (*policy.mlp_extractor.policy_net, policy.action_net) if isinstance(layer, nn.Linear)]
+    return MlpPolicy([(one.weight.numpy(force=True), one.bias.numpy(force=True)) for one in layers], features, rules)

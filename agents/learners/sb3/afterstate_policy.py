@@ -1,0 +1,76 @@
+"""A policy for `MaskablePPO` that scores every afterstate with the same weights."""
+
+import torch
+from gymnasium.spaces import Box
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+CRITIC_UNITS = 32
+LEAST_VARIANCE = 1e-3  # so that a feature which never varies gets no endless step
+
+
+class AfterstateNetworks(nn.Module):
+    """A linear actor over each row of the (A, F) observation, and a critic of the row that it expects to play."""
+
+    def __init__(self, space: Box) -> None:
+        super().__init__()
+        self.shape = space.shape
+        self.origin = nn.Buffer(torch.zeros(space.shape[1]))
+        self.axes = nn.Buffer(torch.eye(space.shape[1]) / 10)
+        self.offset = nn.Parameter(torch.zeros(space.shape[1]))
+        # The root of a feature's bound is a fair guess at its usual size.
+        self.scale = nn.Buffer(torch.as_tensor(space.high[0]).rsqrt())
+        self.critic = nn.Sequential(nn.Linear(space.shape[1], CRITIC_UNITS), nn.ReLU())
+
+    @property
+    def weights(self) -> Tensor:
+        """The actor's weight for each feature."""
+        return self.origin + self.axes @ self.offset
+
+    @torch.no_grad()
+    def whiten(self, observations: Tensor) -> None:
+        """Keep the weights, but change their coordinates so that a step along any axis changes the policy equally.
+
+        The features are strongly correlated, and Adam, which only rescales each axis, barely moves along the valleys.
+        """
+        rows = observations.reshape(-1, *self.shape)
+        chances = self._chances(rows, self.forward_actor(rows))
+        deviations = ((rows - chances @ rows) * chances.mT.sqrt()).flatten(0, 1)
+        variances, directions = torch.linalg.eigh((deviations.T @ deviations).double() / len(rows))
+        self.origin.copy_(self.weights)
+        self.offset.zero_()
+        self.axes.copy_(directions * (variances + LEAST_VARIANCE).rsqrt() @ directions.T)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        rows, logits = observations.view(-1, *self.shape), self.forward_actor(observations)
+        expected = (self._chances(rows, logits.detach()) @ rows)[:, 0]
+        return logits, self.critic(expected * self.scale)
+
+    def forward_actor(self, observations: Tensor) -> Tensor:
+        return observations.view(-1, *self.shape) @ self.weights
+
+    def forward_critic(self, observations: Tensor) -> Tensor:
+        return self(observations)[1]
+
+    def _chances(self, rows: Tensor, logits: Tensor) -> Tensor:
+        """(N, 1, A). SB3 gives the networks no mask, but masked rows are zeros, and no feature is negative."""
+        return logits.masked_fill(rows @ self.scale == 0, -1e8).softmax(-1)[:, None]
+
+
+class AfterstatePolicy(MaskableActorCriticPolicy):
+    """For the `features` observation. Permuting its rows permutes the logits, and leaves the value alone."""
+
+    mlp_extractor: AfterstateNetworks  # type: ignore[assignment]
+
+    def _build_mlp_extractor(self) -> None:
+        space = self.observation_space
+        if not isinstance(space, Box) or len(space.shape) != 2:
+            raise ValueError(f'AfterstatePolicy needs observation="features", not a space of shape {space.shape}')
+        self.mlp_extractor = AfterstateNetworks(space)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self._build_mlp_extractor()
+        self.action_net = nn.Identity()  # SB3's own would be a dense layer across the actions
+        self.value_net = nn.Linear(CRITIC_UNITS, 1)
+        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]

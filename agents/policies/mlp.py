@@ -1,0 +1,82 @@
+"""The actor of Stable-Baselines3's stock `MlpPolicy`, in NumPy, so that playing it needs no torch."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agents.policies.base import Policy
+from tetris_gym import Rules, Simulator
+from tetris_gym.features import feature_names
+from tetris_gym.states import States
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class MlpPolicy(Policy):
+    """Maps the flattened (A, F) observation through tanh layers to A logits, and plays the greatest safe one.
+
+    `layers` holds each layer's (outputs, inputs) weights and its biases, as torch's `Linear` does.
+    """
+
+    kind = "mlp"
+
+    def __init__(
+        self,
+        layers: Sequence[tuple[ArrayLike, ArrayLike]],
+        features: str | Sequence[str] = "bcts",
+        rules: Rules | None = None,
+    ) -> None:
+        self.rules = Rules() if rules is None else rules
+        self.features = feature_names(features, self.rules.width)
+        self.layers = [(_numbers(weights), _numbers(biases)) for weights, biases in layers]
+        size = self.rules.actions * len(self.features)
+        for number, (weights, biases) in enumerate(self.layers, 1):
+            if biases.ndim != 1 or weights.shape != (len(biases), size):
+                raise ValueError(
+                    f"layer {number} must have {size} weights and a bias for each unit, but has weights of shape"
+                    f" {weights.shape} and biases of shape {biases.shape}"
+                )
+            size = len(biases)
+        if not self.layers or size != self.rules.actions:
+            raise ValueError(f"the last layer must have a unit for each of the {self.rules.actions} actions")
+
+    def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
+        """The action for one (A, F) observation and its mask, or the actions for a batch."""
+        table, shape = np.asarray(observations, np.float64), (self.rules.actions, len(self.features))
+        if table.shape[-2:] != shape:
+            raise ValueError(f"the policy needs observations of shape {shape}, not {table.shape}")
+        signal = table.reshape(*table.shape[:-2], shape[0] * shape[1])
+        for weights, biases in self.layers[:-1]:
+            signal = np.tanh(signal @ weights.T + biases)
+        weights, biases = self.layers[-1]
+        return np.where(masks, signal @ weights.T + biases, -np.inf).argmax(-1)
+
+    def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
+        after = simulator.afterstates(states, boards=False)
+        return self(after.features, after.mask)
+
+    def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
+        if rules.width != self.rules.width:
+            raise ValueError(f"the network has the actions of a board {self.rules.width} wide, not {rules.width}")
+        return super().simulator(rules, jobs)
+
+    def to_json(self) -> dict[str, Any]:
+        layers = [{"weights": weights.tolist(), "biases": biases.tolist()} for weights, biases in self.layers]
+        return {"features": list(self.features), "layers": layers}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
+        return cls([(layer["weights"], layer["biases"]) for layer in stored["layers"]], stored["features"], rules)
+
+
+def _numbers(values: ArrayLike) -> NDArray[np.float64]:
+    """In float64, where the rounding that depends on the size of a batch is too small to change a choice."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError("the rows of a layer's weights differ in length") from error
+    if array.dtype.kind not in "fiu" or not (np.abs(array) <= _LARGEST).all():
+        raise ValueError("weights and biases must be finite numbers in the range of float32")
+    return array.astype(np.float64)
