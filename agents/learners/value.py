@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
-from agents.policies.value import MAX_CANDIDATES, SHORTLIST, ValuePolicy, layer_shapes, patterns
+from agents.policies.value import BLOCK, MAX_CANDIDATES, MAX_UNITS, SHORTLIST, ValuePolicy, layer_shapes, patterns
 from regression.terminal import require
 from tetris_gym import Rules, Simulator
 from tetris_gym.rules import whole_number
@@ -53,7 +53,8 @@ class ValueIteration(Learner):
         super().__post_init__()
         whole_number("boards", self.boards, 16, MAX_BOARDS)
         whole_number("candidates", self.candidates, 1, MAX_CANDIDATES)
-        layer_shapes(Rules(), self.hidden)
+        if whole_number("units", self.units, BLOCK, MAX_UNITS) % BLOCK:
+            raise ValueError(f"units must be a multiple of {BLOCK}, not {self.units}")
         limits = {"discount": (0.5, 0.9999), "learning_rate": (1e-6, 0.1), "exploration": (0, 1), "hostility": (0, 2)}
         for name, (low, high) in limits.items():
             value = getattr(self, name)

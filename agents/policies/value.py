@@ -49,7 +49,7 @@ def patterns(simulator: Simulator, states: States) -> tuple[NDArray[np.int32], N
 
 def _private_copy(simulator: Simulator, states: States) -> States:
     """Playing no pieces gives a checked, contiguous copy."""
-    return simulator.play(states, SHORTLIST.weights, 0)[0]
+    return simulator.play(states, np.zeros(len(simulator.feature_names)), 0)[0]
 
 
 class ValuePolicy(Policy):
