@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
 
 MAX_BATCH = 1 << 17  # steps in one update
-LEARNING_RATES = {"shared": 0.02, "mlp": 0.0003}
+LEARNING_RATES = {"shared": 0.015, "mlp": 0.0003}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +36,13 @@ class PPO(Learner):
         steps: Pieces that each places between two updates.
         minibatch: Steps in one gradient step.
         epochs: Passes over the steps of an update.
-        learning_rate: It falls linearly to zero. By default 0.02 for shared and 0.0003 for mlp.
+        learning_rate: It falls linearly to zero. By default 0.015 for shared and 0.0003 for mlp.
         discount: γ.
         gae_lambda: λ of the advantage estimate.
         entropy: The weight of the entropy bonus.
     """
 
-    iterations: int = 122
+    iterations: int = 100
     policy: Literal["shared", "mlp"] = "shared"
     features: str = "dt"
     reward: Literal["loss", "lines"] = "loss"
@@ -50,7 +50,7 @@ class PPO(Learner):
     envs: int = 256
     steps: int = 32
     minibatch: int = 2048
-    epochs: int = 4
+    epochs: int = 8
     learning_rate: float | None = None
     discount: float = 0.99
     gae_lambda: float = 0.95

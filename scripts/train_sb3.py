@@ -1,0 +1,13 @@
+"""Train sb3-contrib's MaskablePPO on the game as it comes, and score it. It needs the `sb3` extra."""
+
+from sb3_contrib import MaskablePPO
+
+from agents import evaluate
+from agents.learners.ppo import export_policy
+from agents.learners.sb3.afterstate_policy import AfterstatePolicy
+from tetris_gym.sb3 import TetrisVecEnv
+
+if __name__ == "__main__":
+    model = MaskablePPO(AfterstatePolicy, TetrisVecEnv(64), learning_rate=0.02, n_steps=32, batch_size=1024, seed=0)
+    model.learn(100_000)
+    print(evaluate(export_policy(model), games=100))
