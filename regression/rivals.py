@@ -24,15 +24,15 @@ MANY_COLUMNS = 100
 
 
 class Score(NamedTuple):
-    """The root mean squared error, in the target's units, and its standard error over rows."""
+    """The mean loss on held-out rows, and its standard error."""
 
-    rmse: float
+    mean: float
     std_error: float
 
     @classmethod
-    def of(cls, squares: Array) -> "Score":
-        rmse = float(np.sqrt(squares.mean()))
-        return cls(rmse, float(np.std(squares / rmse, ddof=1) / (2 * np.sqrt(len(squares)))) if rmse else 0.0)
+    def of(cls, losses: Array) -> "Score":
+        largest = losses.max() or 1.0  # squares of squared errors could overflow
+        return cls(float(losses.mean()), float(largest * (losses / largest).std(ddof=1) / len(losses) ** 0.5))
 
 
 def fit_methods(
@@ -72,11 +72,11 @@ def cross_validated_errors(
     advance: Callable[[float], object] = lambda share: None,
     others: Mapping[str, Callable[[Folds, Array | None], Fit]] | None = None,
 ) -> dict[str, Score]:
-    """How well each method predicts rows that it has not seen, by name.
+    """Each method's mean squared error on rows that it has not seen, by name.
 
     All methods share the min(10, n) folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
-    tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean" predicts the
-    training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
+    tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean only" predicts
+    the training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
     adds methods by name: each gets the training rows' `Folds` and directions.
 
     Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
@@ -97,7 +97,7 @@ def cross_validated_errors(
             fused = folds.tune(partial(fused_path, directions=given)).chosen
             fits = {"STEW": fits["STEW"], "STEW, q = 1": fused, **fits}
         fits = {name: method(folds, given) for name, method in (others or {}).items()} | fits
-        fits["mean"] = Fit(np.zeros(X.shape[1]), y_train.mean())
+        fits["mean only"] = Fit(np.zeros(X.shape[1]), y_train.mean())
         for name, (coef, intercept) in fits.items():
             squares[name].append((X_test @ coef + intercept - y[test]) ** 2)
         advance(1 / scored)

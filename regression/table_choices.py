@@ -12,8 +12,7 @@ from sklearn.base import clone
 from regression.choice_fit import MAX_MAGNITUDE, Penalty
 from regression.conditional_logit import ConditionalLogit, ConditionalLogitCV
 from regression.least_squares import Array
-from regression.rivals import impute_means
-from regression.table_fit import mean_and_error
+from regression.rivals import Score, impute_means
 from regression.tables import read_table, reading, to_matrix
 from regression.terminal import progress
 from regression.tuning import FOLDS, interleaved_folds
@@ -70,7 +69,7 @@ def make_model(penalty: Penalty, alpha: float | None, **options: Any) -> Model:
     return ConditionalLogit(alpha or 0.0, penalty, **options)
 
 
-def compare(choices: Choices, model: Model) -> dict[str, tuple[float, float]]:
+def compare(choices: Choices, model: Model) -> dict[str, Score]:
     """Each model's log-loss on held-out sets, with its standard error. All tuning is within the training sets."""
     if choices.sets < 3:
         raise ValueError("comparing models needs at least 3 choice sets")
@@ -94,4 +93,4 @@ def compare(choices: Choices, model: Model) -> dict[str, tuple[float, float]]:
                 losses[name].append(-each.fit(*training).predict_log_proba(*held_out)[choices.chosen[held] == 1])
             advance()
     losses["chance"] = [np.log(np.bincount(choices.member))]
-    return {name: mean_and_error(np.concatenate(parts)) for name, parts in losses.items()}
+    return {name: Score.of(np.concatenate(parts)) for name, parts in losses.items()}

@@ -11,11 +11,11 @@ from regression.fused import fused_path
 from regression.lasso import Net, lasso_paths
 from regression.least_squares import Array
 from regression.quadratic import equal_weights, ridge_path, stew_path
-from regression.rivals import MIXINGS, fit_methods, impute_means
+from regression.rivals import MANY_COLUMNS, MIXINGS, Score, cross_validated_errors, impute_means
 from regression.saved_model import SavedModel
 from regression.tables import Problem
 from regression.terminal import progress
-from regression.tuning import FOLDS, Fit, Folds, Path, Rows, interleaved_folds
+from regression.tuning import Fit, Folds, Path, Rows
 
 UNDIRECTED = ("ridge", "lasso", "elastic-net")
 
@@ -31,10 +31,6 @@ class Method:
             raise ValueError(f"{self.model} takes no --alpha")
         if self.alpha is not None and not 0 <= self.alpha < 1e100:
             raise ValueError(f"--alpha must be from 0 to 1e100, not {self.alpha}")
-
-    def pose(self, X: Array, y: Array) -> tuple[Folds, Array | None]:
-        folds = Folds(X, y)
-        return folds, resolve_directions(self.directions, X.shape[1], folds.training_sets())
 
     def fit(self, folds: Folds, directions: Array | None) -> tuple[Fit, float | None]:
         """The fit and its alpha."""
@@ -69,7 +65,8 @@ class Method:
 def fit_problem(problem: Problem, method: Method) -> tuple[SavedModel, dict[str, int] | None]:
     """The model on all rows, and the directions if it uses any."""
     X = impute_means(problem.X)
-    folds, directions = method.pose(X, problem.y)
+    folds = Folds(X, problem.y)
+    directions = resolve_directions(method.directions, X.shape[1], folds.training_sets())
     fit, alpha = method.fit(folds, directions)
     signs = folds.whole.directions(directions)[0].astype(int)
     coef, means, directed = (
@@ -81,29 +78,13 @@ def fit_problem(problem: Problem, method: Method) -> tuple[SavedModel, dict[str,
     return model, None if method.model in UNDIRECTED else directed
 
 
-def compare(problem: Problem, method: Method) -> dict[str, tuple[float, float]]:
-    """Each method's mean squared error on held-out rows, with its standard error.
-
-    Imputing, directions and the choice of alpha all happen within each training set, so no method is flattered.
-    """
+def compare(problem: Problem, method: Method) -> dict[str, Score]:
+    """The cross-validated errors of STEW and its rivals, and of `method` where it may be none of them."""
     if len(problem.y) < 3:
         raise ValueError("comparing methods needs at least 3 rows")
-    squares: dict[str, list[Array]] = {}
-    with progress("Cross-validating", min(FOLDS, len(problem.y))) as advance:
-        for train, test in interleaved_folds(len(problem.y)):
-            X, y = problem.X[train], problem.y[train]
-            folds, directions = method.pose(impute_means(X), y)
-            fits = fit_methods(folds, [directions])[0]
-            if method.alpha is not None or method.model in ("stew-l1", "total-variation"):
-                fits = {"this fit": method.fit(folds, directions)[0], **fits}
-            fits["mean only"] = Fit(np.zeros(X.shape[1]), float(y.mean()))
-            held_out = impute_means(problem.X[test], X)
-            for name, (coef, intercept) in fits.items():
-                squares.setdefault(name, []).append((held_out @ coef + intercept - problem.y[test]) ** 2)
-            advance()
-    return {name: mean_and_error(np.concatenate(parts)) for name, parts in squares.items()}
-
-
-def mean_and_error(losses: Array) -> tuple[float, float]:
-    largest = losses.max() or 1.0  # squares of squared errors could overflow
-    return float(losses.mean()), float(largest * (losses / largest).std(ddof=1) / len(losses) ** 0.5)
+    apart = method.alpha is not None or method.model == "total-variation" or len(problem.names) > MANY_COLUMNS
+    others = {"this fit": lambda folds, directions: method.fit(folds, directions)[0]} if apart else None
+    with progress("Cross-validating", 100) as advance:
+        return cross_validated_errors(
+            problem.X, problem.y, method.directions, lambda share: advance(100 * share), others
+        )

@@ -87,9 +87,8 @@ def test_errors_are_those_of_the_whole_procedure():
     for name, model in {"STEW": STEWCV(), "STEW, q = 1": STEWCV(q=1), "equal weights": EqualWeights()}.items():
         pipeline = make_pipeline(SimpleImputer(), model)
         squares = (cross_val_predict(pipeline, X, y, cv=PredefinedSplit(np.arange(24) % 10)) - y) ** 2
-        rmse = np.sqrt(squares.mean())
-        assert scores[name] == pytest.approx((rmse, squares.std(ddof=1) / np.sqrt(24) / (2 * rmse)))
-    assert scores["mean"].rmse > 1.5 * scores["ridge"].rmse
+        assert scores[name] == pytest.approx((squares.mean(), squares.std(ddof=1) / np.sqrt(24)))
+    assert scores["mean only"].mean > 1.5**2 * scores["ridge"].mean
 
 
 def test_no_method_seems_to_predict_noise():
@@ -98,7 +97,7 @@ def test_no_method_seems_to_predict_noise():
     X, y = rng.normal(size=(20, 60)), rng.normal(size=20)
     assert EqualWeights().fit(X, y).score(X, y) > 0.6
     scores = cross_validated_errors(X, y)
-    assert all(score.rmse > 0.8 * scores["mean"].rmse for score in scores.values())
+    assert all(score.mean > 0.8**2 * scores["mean only"].mean for score in scores.values())
 
 
 def test_large_tables_score_fewer_folds_and_methods(monkeypatch):
@@ -107,7 +106,7 @@ def test_large_tables_score_fewer_folds_and_methods(monkeypatch):
     shares = []
     scores = cross_validated_errors(*random_problem(100, 3), advance=shares.append)
     assert shares == [0.5, 0.5]
-    assert list(scores) == ["STEW", "equal weights", "ridge", "lasso", "non-negative lasso", "mean"]
+    assert list(scores) == ["STEW", "equal weights", "ridge", "lasso", "non-negative lasso", "mean only"]
 
 
 def test_imputation_uses_the_known_rows():
