@@ -24,7 +24,7 @@ def sample_start_states(rules: Rules, count: int, heights: Heights, rng: np.rand
     for _ in range(-(-count // _KEPT[heights])):
         for step in range(_STEPS):
             games, _ = simulator.play(games, bcts.weights, 1)
-            if lost := np.count_nonzero(games["lost"]):
+            if lost := int(games["lost"].sum()):
                 games[games["lost"]] = simulator.new_games(lost, rng)
             seen[step] = games
         kept.append(_thin(seen.ravel(), heights, rng))

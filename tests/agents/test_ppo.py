@@ -86,7 +86,7 @@ def test_drills_restart_from_high_boards_of_the_other_games_and_leave_those_alon
     for step in range(1, 300):
         before, masks = games.games.clone_state().array, games.games.action_masks()
         actions = policy(observations, masks) if step % 5 else masks.argmax(1)
-        observations, rewards, done, _ = games.step(actions)
+        observations, rewards, done, infos = games.step(actions)
         twin.step(np.where(np.arange(24) < 8, 0, actions))
         states, (after, lines) = games.games.clone_state().array, simulator.step(before, actions)
         assert np.array_equal(states[8:], twin.games.clone_state().array[8:])
@@ -96,6 +96,7 @@ def test_drills_restart_from_high_boards_of_the_other_games_and_leave_those_alon
         for game in np.flatnonzero(done & ~after["lost"]):
             assert step % RESTART_EVERY == 0 and np.count_nonzero(after["rows"][game]) <= 4
             assert states["rows"][game].tobytes() in boards
+            assert infos[game]["TimeLimit.truncated"] == (reward == "lines")
             restarts += 1
         losses += after["lost"].sum()
     assert restarts > 5 and losses > 5

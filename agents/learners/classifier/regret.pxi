@@ -23,7 +23,7 @@ def add_regrets(
     const float[:, ::1] features, const float[::1] regrets, const int64_t[::1] starts,
     const float[:, :, ::1] weights, float[:, ::1] totals,
 ):
-    """State i has the rows from starts[i] to starts[i + 1]. `weights` is (blocks, F, BLOCK), `totals` (blocks, BLOCK)."""
+    """State i has rows starts[i] to starts[i + 1]. `weights` is (blocks, F, BLOCK) and `totals` (blocks, BLOCK)."""
     cdef Floats score[VECTORS]
     cdef Floats best[VECTORS]
     cdef Floats regret[VECTORS]

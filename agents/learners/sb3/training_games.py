@@ -45,6 +45,9 @@ class TrainingGames(VecEnvWrapper):
             self.high_boards = np.concatenate([self.high_boards, states[self.drills :][high]])[-REMEMBERED:]
             over = np.flatnonzero(states["rows"][: self.drills, 2 * height // 5] == 0)
             if len(self.high_boards):
+                if self.reward == "lines":  # a low board has its lines still to come, so SB3 must add its value
+                    for game in over[~done[over]]:
+                        infos[game] |= {"TimeLimit.truncated": True, "terminal_observation": observations[game]}
                 states[over] = self.games.simulator.reseed(self.rng.choice(self.high_boards, len(over)), self.rng)
                 observations, _ = self.games.restore_state(snapshot._replace(data=states.tobytes()))
                 done[over] = True
