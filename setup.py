@@ -17,6 +17,7 @@ MODE = os.environ.get("STEW_BUILD", "release")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"] if MODE == "sanitized" else []
 # Without contraction, a weighted sum rounds alike with and without fused multiply-add.
 FLAGS = ["-O1" if SANITIZERS else "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv", *SANITIZERS]
+FLAGS += ["-Wno-unused-function"]  # clang's, about the helpers that Cython emits
 
 
 def extensions() -> list[Extension]:

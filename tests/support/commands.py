@@ -6,7 +6,13 @@ import sys
 
 from agents.cli import main
 
-PROGRAM = [sys.executable, "-c", "import sys, agents.cli; sys.exit(agents.cli.main())"]
+# A shell's background job passes on a deaf ear to Ctrl-C.
+CODE = """
+import signal, sys, agents.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.exit(agents.cli.main())
+"""
+PROGRAM = [sys.executable, "-c", CODE]
 
 
 def output(capsys, *tokens):
