@@ -37,11 +37,11 @@ class ValueIteration(Learner):
         hostility: How far the most hostile game favours dangerous pieces: 0 not at all, 1 in proportion to the risk.
     """
 
-    iterations: int = 300
+    iterations: int = 100
     boards: int = 1024
     units: int = 128
     candidates: int = 6
-    discount: float = 0.97
+    discount: float = 0.98
     learning_rate: float = 0.003
     exploration: float = 0.1
     hostility: float = 1.0
@@ -63,7 +63,7 @@ class ValueIteration(Learner):
 
     @property
     def hidden(self) -> list[int]:
-        return [self.units, 32]
+        return [self.units, 32, 32]
 
     @property
     def told(self) -> str:
@@ -74,7 +74,7 @@ class ValueIteration(Learner):
 
     def checkpoints(self) -> list[int]:
         """Few, since a good policy's games are long."""
-        return sorted({-(-self.iterations // share) for share in (100, 30, 10, 3, 1)})
+        return sorted({-(-self.iterations // share) for share in (20, 10, 4, 2, 1)})
 
     def learn(self, run: Run) -> Iterator[tuple[ValuePolicy, int]]:
         self.check(run.rules)
