@@ -31,19 +31,18 @@ cdef extern from *:
         vmull_high_s16((int16x8_t)(a), (int16x8_t)(b))))
     #endif
     #define interleave(even, odd) ((lanes_t)(((even) & 0xffff) | (odd) << 16))
-    static const uint16_t COLUMN_BITS[32] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192,
-                                             16384, 32768};
     """
     ctypedef unsigned int Sums "sums_t"                 # half as many lanes, of 32 bits
     Sums multiply_pairs(Lanes, Lanes) noexcept nogil    # signed products, neighbours added
     Lanes interleave(Sums even, Sums odd) noexcept nogil
-    const uint16_t COLUMN_BITS[32]
 
 cdef enum:
     BLOCK = 32        # every layer has a multiple of this many units
     MAX_UNITS = 512
     MAX_LAYERS = 4    # between the first and the output
     CEILING = 6 << 9
+
+cdef uint16_t[16] COLUMN_BITS = [1 << column for column in range(16)]
 
 ctypedef struct Layer:
     const uint16_t* weights  # [block of units][pair of inputs][even or odd units][16 of them][input of the pair]
@@ -60,7 +59,7 @@ cdef inline void activate(Lanes sums, uint16_t* out) noexcept nogil:
 
 
 cdef inline int describe(const Spec* spec, const Board* board, int32_t* patterns) noexcept nogil:
-    cdef uint16_t heights[32]
+    cdef uint16_t heights[16]
     cdef Lanes height, bits, level
     cdef int first = 0, y
     while first < spec.width:
@@ -68,7 +67,7 @@ cdef inline int describe(const Spec* spec, const Board* board, int32_t* patterns
         bits = lanes_at(COLUMN_BITS + first)
         for y in range(board.top):
             level += splat(1)
-            height = v.larger(height, level & v.equal(splat(board.rows[y]) & bits, bits))
+            height = v.larger(height, v.clear_if_zero(level, splat(board.rows[y]) & bits))
         (<Lanes*>(heights + first))[0] = height
         first += LANES
     return find_patterns(spec, board, heights, patterns)
