@@ -51,6 +51,7 @@ setup(
             "initializedcheck": checked,
             "wraparound": False,
             "cdivision": True,
+            "show_performance_hints": not checked,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

@@ -8,12 +8,11 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from agents.learners.ppo import PPO
-
 from agents import Learner, Run, train
 from agents.learners.cbmpi import CBMPI
 from agents.learners.cross_entropy import CrossEntropy
 from agents.learners.m_learning import MLearning
+from agents.learners.ppo import PPO
 from agents.learners.value import ValueIteration
 from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
 

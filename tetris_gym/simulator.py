@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from tetris_gym.states import (
     state_dtype,
     unpack_rows,
 )
-from tetris_gym.threads import job_count, run_in_slices
+from tetris_gym.threads import job_count, run_on_rows
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 Pieces = ArrayLike | None
@@ -221,12 +222,7 @@ class Simulator:
 
     def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
         """Run one of the engine's loops over arrays whose first axis is the states."""
-        if len(arrays[0]) <= size:
-            loop(self.engine, *arrays, *shared)
-            return
-        run_in_slices(
-            lambda part: loop(self.engine, *(a[part] for a in arrays), *shared), len(arrays[0]), size, self.jobs
-        )
+        run_on_rows(partial(loop, self.engine), arrays, shared, size, self.jobs)
 
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
         states["generator"] = _generators(seed, len(states))

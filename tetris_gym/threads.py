@@ -3,8 +3,8 @@
 import functools
 import os
 from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tetris_gym.rules import whole_number
 
@@ -49,3 +49,11 @@ def run_in_slices(work: Callable[[slice], object], count: int, size: int, jobs: 
         for other in others:
             if not other.cancel():
                 other.result()
+
+
+def run_on_rows(loop: Callable[..., None], arrays: Sequence[Any], shared: Sequence[Any], size: int, jobs: int) -> None:
+    """Call `loop(*arrays, *shared)` on `size` rows of the arrays at a time."""
+    if len(arrays[0]) <= size:
+        loop(*arrays, *shared)
+    else:
+        run_in_slices(lambda part: loop(*(array[part] for array in arrays), *shared), len(arrays[0]), size, jobs)

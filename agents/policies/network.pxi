@@ -9,13 +9,12 @@ from libc.string cimport memcpy
 
 from agents.policies.patterns cimport MAX_PATTERNS, find_patterns, pattern_count
 from tetris_gym.engine cimport lanes as v
-from tetris_gym.engine.game cimport Engine, advance, judge, load, place, save
-from tetris_gym.engine.lanes cimport LANES, Lanes, splat
+from tetris_gym.engine.game cimport Engine, advance, judge, place, read, save
+from tetris_gym.engine.heights cimport column_heights
+from tetris_gym.engine.lanes cimport LANES, Lanes, load, splat, store
 from tetris_gym.engine.layout cimport MAX_ACTIONS, SLOTS, Board, Game, Spec, Table
 
 import numpy as np
-
-from tetris_gym.states import refusal
 
 
 cdef extern from *:
@@ -42,16 +41,10 @@ cdef enum:
     MAX_LAYERS = 4    # between the first and the output
     CEILING = 6 << 9
 
-cdef uint16_t[16] COLUMN_BITS = [1 << column for column in range(16)]
-
 ctypedef struct Layer:
     const uint16_t* weights  # [block of units][pair of inputs][even or odd units][16 of them][input of the pair]
     const uint32_t* biases   # [block of units][even or odd units][16 of them]
     int inputs, units
-
-
-cdef inline Lanes lanes_at(const uint16_t* source) noexcept nogil:
-    return (<const Lanes*>source)[0]
 
 
 cdef inline void activate(Lanes sums, uint16_t* out) noexcept nogil:
@@ -60,15 +53,9 @@ cdef inline void activate(Lanes sums, uint16_t* out) noexcept nogil:
 
 cdef inline int describe(const Spec* spec, const Board* board, int32_t* patterns) noexcept nogil:
     cdef uint16_t heights[16]
-    cdef Lanes height, bits, level
-    cdef int first = 0, y
+    cdef int first = 0
     while first < spec.width:
-        height = level = splat(0)
-        bits = lanes_at(COLUMN_BITS + first)
-        for y in range(board.top):
-            level += splat(1)
-            height = v.larger(height, v.clear_if_zero(level, splat(board.rows[y]) & bits))
-        (<Lanes*>(heights + first))[0] = height
+        store(heights + first, column_heights(board, first))
         first += LANES
     return find_patterns(spec, board, heights, patterns)
 
@@ -85,7 +72,7 @@ cdef inline void add_rows(
     for i in range(count):
         row = table + <Py_ssize_t>patterns[i] * units
         for k in range(vectors):
-            sums[k] += lanes_at(row + k * LANES)
+            sums[k] += load(row + k * LANES)
     for k in range(vectors):
         activate(sums[k], out + k * LANES)
 
@@ -101,17 +88,10 @@ cdef inline void multiply(const Layer* layer, const uint16_t* inputs, uint16_t* 
         for i in range(0, layer.inputs, 2):
             memcpy(&pair, inputs + i, 4)
             for k in range(2 * vectors):
-                sums[k] += multiply_pairs(v.splat_pair(pair), lanes_at(weights + k * LANES))
+                sums[k] += multiply_pairs(v.splat_pair(pair), load(weights + k * LANES))
             weights += 2 * BLOCK
         for k in range(vectors):
             activate(interleave(sums[k] >> 10, sums[vectors + k] >> 10), out + first + k * LANES)
-
-
-cdef inline int read(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
-    if not load(engine.spec, state, game):
-        with gil:
-            raise refusal(game.status.signature, engine.rules)
-    return 0
 
 
 def count_patterns(int width, int height):

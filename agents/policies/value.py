@@ -4,6 +4,7 @@ import base64
 import importlib
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,8 @@ from agents.policies.linear import published
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.game import KERNEL
 from tetris_gym.rules import whole_number
-from tetris_gym.states import States
-from tetris_gym.threads import run_in_slices
+from tetris_gym.states import States, as_bytes
+from tetris_gym.threads import run_on_rows
 
 BLOCK, MAX_UNITS, MAX_HIDDEN_LAYERS = 32, 512, 5  # as in network.pxi
 MAX_CANDIDATES = 64
@@ -26,10 +27,6 @@ _SLICE = 20_000  # pieces in one compiled call, so that Ctrl-C is noticed at onc
 
 def _compiled() -> Any:
     return importlib.import_module(f"agents.policies.network_{'baseline' if KERNEL == 'baseline' else 'avx2'}")
-
-
-def _bytes(states: States) -> NDArray[np.uint8]:
-    return states[:, None].view(np.uint8)
 
 
 def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
@@ -44,7 +41,7 @@ def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
 
 def patterns(simulator: Simulator, states: States) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The network's inputs: the first layer's rows for all the boards, and where each board's begin, as in CSR."""
-    return _compiled().list_patterns(simulator.engine, _bytes(_private_copy(simulator, states)))
+    return _compiled().list_patterns(simulator.engine, as_bytes(_private_copy(simulator, states)))
 
 
 def _private_copy(simulator: Simulator, states: States) -> States:
@@ -80,7 +77,7 @@ class ValuePolicy(Policy):
         """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
         states = _private_copy(simulator, states)
         actions, values = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
-        self._run(self._network.choose, simulator, _SLICE // 10, (_bytes(states), actions, values))
+        self._run(self._network.choose, simulator, _SLICE // 10, (as_bytes(states), actions, values))
         return actions, values
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
@@ -91,7 +88,7 @@ class ValuePolicy(Policy):
         placed = np.zeros(len(states), np.int64)
         while left and not states["lost"].all():
             pieces = min(left, _SLICE)
-            self._run(self._network.play, simulator, -(-_SLICE // 10 // pieces), (_bytes(states), placed), pieces)
+            self._run(self._network.play, simulator, -(-_SLICE // 10 // pieces), (as_bytes(states), placed), pieces)
             left -= pieces
         simulator.calls += int(placed.sum())
         return states, placed
@@ -137,12 +134,7 @@ class ValuePolicy(Policy):
         self._check(simulator.rules)
         if simulator.feature_names != self.features:
             raise ValueError("the value policy needs a simulator with the bcts features: use `policy.simulator`")
-        run_in_slices(
-            lambda part: loop(simulator.engine, *(a[part] for a in arrays), *shared),
-            len(arrays[0]),
-            size,
-            simulator.jobs,
-        )
+        run_on_rows(partial(loop, simulator.engine), arrays, shared, size, simulator.jobs)
 
 
 def _size(rules: Rules) -> str:

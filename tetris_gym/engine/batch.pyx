@@ -4,10 +4,8 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
-from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, load, place, save
+from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, place, read, save
 from tetris_gym.engine.layout cimport SLOTS, Board, Game, Kernel, Spec, Table
-
-from tetris_gym.states import refusal
 
 
 cdef enum:
@@ -18,13 +16,6 @@ ctypedef struct Seat:
     float weights[SLOTS]
     Py_ssize_t source  # the game's index, or -1 for an empty seat
     int64_t placed
-
-
-cdef inline int read(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
-    if not load(engine.spec, state, game):
-        with gil:
-            raise refusal(game.status.signature, engine.rules)
-    return 0
 
 
 cdef inline void scale(const Spec* spec, const float* weights, float* scaled) noexcept nogil:

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tetris_gym.engine.cells cimport describe, write_afterstates, write_bits, write_board
-from tetris_gym.engine.game cimport Engine, advance, deal_first, load, save, scramble
+from tetris_gym.engine.game cimport Engine, advance, deal_first, read, save, scramble
 from tetris_gym.engine.layout cimport MAX_ACTIONS, MAX_ROWS, Game, Kernel, Spec, Status, Table
 
 from operator import index
@@ -15,7 +15,6 @@ from operator import index
 from gymnasium.error import ResetNeeded
 
 from tetris_gym.rules import PIECES
-from tetris_gym.states import refusal
 from tetris_gym.threads import run_in_slices
 
 cnp.import_array()
@@ -330,8 +329,7 @@ cdef class Episodes:
         cdef Py_ssize_t i
         self.check(False)
         if position is not None:
-            if not load(self.spec, <const uint8_t*><char*>position, &given):
-                raise refusal(given.status.signature, self.engine.rules)
+            read(self.engine, <const uint8_t*><char*>position, &given)
             for i in games:
                 trial = self.episodes[i]
                 self.begin(&trial, seeds[i], &given, piece)
@@ -373,12 +371,11 @@ cdef class Episodes:
         if len(states) != self.count * self.state_bytes or (clocks is not None and len(clocks) != 8 * self.count):
             raise ValueError(f"the state is damaged, or does not hold {self.count} game(s) of {self.engine.rules}")
         for i in range(self.count):
-            if not load(self.spec, source + i * self.state_bytes, &game):
-                raise refusal(game.status.signature, self.engine.rules)
+            read(self.engine, source + i * self.state_bytes, &game)
         self.check(False)
         for i in range(self.count):
             episode = self.episodes + i
-            load(self.spec, source + i * self.state_bytes, &episode.game)
+            read(self.engine, source + i * self.state_bytes, &episode.game)
             if seeds is not None and seeds[i] is not None:
                 episode.game.status.generator = scramble(seeds[i])
             episode.steps = episode.safe_bits = episode.illegal = 0

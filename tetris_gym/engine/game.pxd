@@ -10,6 +10,7 @@ cdef class Engine:
     cdef Spec* spec
     cdef const Kernel* kernel
     cdef readonly object rules, feature_names, kernel_name
+    cdef int refuse(self, const Game* game) except -1
 
 
 cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
@@ -88,8 +89,9 @@ cdef inline void judge(const Spec* spec, const Kernel* kernel, Game* game) noexc
         game.status.lost |= table.safe_bits == 0
 
 
-cdef inline bint load(const Spec* spec, const uint8_t* state, Game* game) noexcept nogil:
-    """Read a stored state. Returns false if these rules cannot have produced it."""
+cdef inline int read(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
+    """Read a stored state. Raises ValueError if these rules cannot have produced it."""
+    cdef const Spec* spec = engine.spec
     cdef uint16_t highest = 0
     cdef int y, top = 0
     memcpy(&game.status, state, sizeof(Status))
@@ -99,10 +101,13 @@ cdef inline bint load(const Spec* spec, const uint8_t* state, Game* game) noexce
         highest = max(highest, game.board.rows[y])
         top = y + 1 if game.board.rows[y] else top
     game.board.top = top
-    return (
-        game.status.signature == spec.signature and highest < spec.full_row
-        and game.status.piece < 7 and game.status.bag < 128 and game.status.lost < 2
-    )
+    if (
+        game.status.signature != spec.signature or highest >= spec.full_row
+        or game.status.piece >= 7 or game.status.bag >= 128 or game.status.lost >= 2
+    ):
+        with gil:
+            engine.refuse(game)
+    return 0
 
 
 cdef inline void save(const Spec* spec, const Game* game, uint8_t* state) noexcept nogil:

@@ -10,7 +10,7 @@ import os
 
 from tetris_gym.features import SLOTS, feature_names
 from tetris_gym.rules import Rules
-from tetris_gym.states import signature
+from tetris_gym.states import refusal, signature
 
 
 cdef extern from "<stdlib.h>":
@@ -86,6 +86,9 @@ cdef class Engine:
             spec.wanted |= <uint64_t>1 << spec.slot[k]
         for k in range(7):
             lay_out(&spec.pieces[k], rules.placements(k), self.kernel.lanes)
+
+    cdef int refuse(self, const Game* game) except -1:
+        raise refusal(game.status.signature, self.rules)
 
     def __dealloc__(self):
         free(self.spec)

@@ -10,11 +10,10 @@ from libc.string cimport memcpy, memset
 
 from tetris_gym.engine cimport lanes as v
 from tetris_gym.engine cimport layout as at
-from tetris_gym.engine.lanes cimport LANES, Floats, Lanes, splat
+from tetris_gym.engine.heights cimport column_heights
+from tetris_gym.engine.lanes cimport LANES, Floats, Lanes, load, splat, store
 from tetris_gym.engine.layout cimport MAX_ROWS, MAX_WIDTH, Board, Kernel, Piece, Spec, Table
 
-
-cdef uint16_t[16] COLUMN_BITS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768]
 
 ctypedef struct Afterstates:
     Lanes empty[MAX_ROWS]
@@ -33,14 +32,6 @@ ctypedef struct Wells:
     Lanes inside
 
 
-cdef inline Lanes load(const uint16_t* source) noexcept nogil:
-    return (<const Lanes*>source)[0]
-
-
-cdef inline void store(uint16_t* target, Lanes value) noexcept nogil:
-    (<Lanes*>target)[0] = value
-
-
 cdef inline void store_twice(uint32_t* target, Lanes value) noexcept nogil:
     cdef int i
     for i in range(LANES):
@@ -49,20 +40,14 @@ cdef inline void store_twice(uint32_t* target, Lanes value) noexcept nogil:
 
 cdef inline void survey(const Spec* spec, const Board* board, Skyline* skyline) noexcept nogil:
     """Here a lane is a row, and then a column."""
-    cdef Lanes height, bits, level
-    cdef int first = 0, y
+    cdef int first = 0
     while first < board.top + 4:
         store_twice(skyline.rows + first, load(board.rows + first))
         store_twice(skyline.gaps + first, splat(256 + spec.width) - v.count(load(board.rows + first)))
         first += LANES
     first = 0
     while first < spec.width:
-        height = level = splat(0)
-        bits = load(COLUMN_BITS + first)
-        for y in range(board.top):
-            level += splat(1)
-            height = v.larger(height, v.clear_if_zero(level, splat(board.rows[y]) & bits))
-        store_twice(skyline.heights + first, height)
+        store_twice(skyline.heights + first, column_heights(board, first))
         first += LANES
 
 

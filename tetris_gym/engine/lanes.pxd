@@ -22,6 +22,8 @@ cdef extern from *:
     typedef float floats_t __attribute__((vector_size(2 * LANES), may_alias, aligned(4)));
     typedef uint16_t eight_t __attribute__((vector_size(16), may_alias));
 
+    #define load_lanes(p) (*(const lanes_t *)(p))
+    #define store_lanes(p, v) (*(lanes_t *)(p) = (v))
     #define splat(x) ((lanes_t){0} + (uint16_t)(x))
     #define splat_pair(x) ((lanes_t)((pairs_t){0} + (int32_t)(x)))
     #define splat_float(x) ((float)(x) - (floats_t){0})
@@ -118,6 +120,8 @@ cdef extern from *:
     ctypedef unsigned int Eight "eight_t"               # eight lanes on every instruction set
 
 cdef extern from * nogil:
+    Lanes load "load_lanes"(const uint16_t*)
+    void store "store_lanes"(uint16_t*, Lanes)
     Lanes splat(uint16_t)
     Lanes splat_pair(uint32_t)                          # of a value stored twice: a plain load, with no shuffle
     Lanes equal(Lanes, Lanes)                           # all ones where true, so subtracting it adds 1
