@@ -27,8 +27,8 @@ AGENTS: dict[str, Learner] = {
     "Ridge": MLearning(penalty="ridge"),
     "Non-negative": MLearning(penalty="nonnegative"),
     "No penalty": MLearning(penalty="none"),
-    "CBMPI, N = 124": CBMPI(states=124, iterations=30),
-    "CBMPI, N = 13": CBMPI(states=13, iterations=30),
+    "CBMPI, N = 124": CBMPI(states=124, iterations=30, heights="uniform"),
+    "CBMPI, N = 13": CBMPI(states=13, iterations=30, heights="uniform"),
 }
 
 

@@ -33,7 +33,8 @@ class CBMPI(Learner):
         rollouts: M, the rollouts from each action of each state.
         steps: m, the pieces that a rollout places after its first.
         features: A feature set, or feature names separated by commas.
-        heights: The start states are BCTS's: about uniform in height, as published, or its highest hundredth.
+        heights: The start states are BCTS's: its highest hundredth, which gives the published score, or about
+            uniform in height, as the paper describes them.
         generations: The most that CMA-ES takes in one iteration.
     """
 
@@ -42,7 +43,7 @@ class CBMPI(Learner):
     rollouts: int = 1
     steps: int = 5
     features: str = "dt"
-    heights: Heights = "uniform"
+    heights: Heights = "highest"
     generations: int = 10
 
     name: ClassVar[str] = "cbmpi"
@@ -99,7 +100,7 @@ class CBMPI(Learner):
 
     @property
     def told(self) -> str:
-        return f"{self.features} features; start states from games of BCTS"
+        return f"{self.features} features; start states from games of BCTS (heights: {self.heights})"
 
     def check(self, rules: Rules) -> None:
         feature_names(self.features, rules.width)
