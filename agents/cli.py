@@ -6,7 +6,9 @@ from cyclopts import App
 
 from regression.terminal import run_command
 
-app = App(name="stew-tetris", help="Train, score, compare and watch Tetris agents.", version_flags=[])
+app = App(
+    name="stew-tetris", help="Train, score, compare and watch Tetris agents.", version_flags=[], help_format="plaintext"
+)
 app.command("agents.commands.train:app", name="train", help="Train an agent over replications.")
 app.command("agents.commands.evaluate:evaluate", name="evaluate", help="Score a policy on whole games.")
 app.command("agents.commands.compare:compare", name="compare", help="Train several agents under the same rules.")

@@ -20,6 +20,7 @@ COMPARED_COLUMNS, COMPARED_CHOICE_CELLS = 60, 200_000
 app = App(
     name="stew-regression",
     help="Regression with shrinkage toward equal weights (STEW).",
+    help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
 app.command(study)

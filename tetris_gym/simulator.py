@@ -33,7 +33,7 @@ Games = States | GameState | VectorState
 MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
 _SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
-_ROUND = 2_000_000  # pieces that `play` gives a thread before it looks for games that have ended
+_ROUND = 250_000  # pieces in one slice of `play`
 
 
 class Afterstates(NamedTuple):
@@ -175,8 +175,10 @@ class Simulator:
         left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
         while left and len(live := np.flatnonzero(~states["lost"])):
-            pieces = min(left, max(_ROUND * self.jobs // len(live), 1_000))
-            size = max(1, min(_ROUND // 16 // pieces, -(-len(live) // self.jobs)), min(4, len(live) // self.jobs // 4))
+            pieces = min(left, max(_ROUND * self.jobs // len(live), 4_000))
+            # Equal slices, as many for each thread, and large enough to keep the engine's eight seats full.
+            slices = self.jobs * -(-len(live) * min(pieces, 4_000) // (self.jobs * _ROUND))
+            size = -(-len(live) // slices) if len(live) * pieces > _SLICE else len(live)
             games, counts = states.take(live), np.zeros(len(live), np.int64)
             self._run(batch.play, size, (as_bytes(games), policies.take(live, 0, mode="clip"), counts), pieces)
             as_bytes(states)[live] = as_bytes(games)

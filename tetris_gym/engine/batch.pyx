@@ -5,16 +5,16 @@ from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
 from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, place, read, save
-from tetris_gym.engine.layout cimport SLOTS, Board, Game, Kernel, Spec, Table
+from tetris_gym.engine.layout cimport SLOTS, Board, Game, Kernel, Spec, Table, Turn
 
 
 cdef enum:
-    TOGETHER = 4  # games that take turns, so that one's arithmetic overlaps another's latency
+    SEATS = 8  # games that take turns, so that they can share a vector
 
 ctypedef struct Seat:
     Game game
     float weights[SLOTS]
-    Py_ssize_t source  # the game's index, or -1 for an empty seat
+    Py_ssize_t source  # the game's index
     int64_t placed
 
 
@@ -123,35 +123,36 @@ def play(
     """Play each game greedily in its row of `weights`, until it is lost or `pieces` more are placed."""
     cdef const Spec* spec = engine.spec
     cdef const Kernel* kernel = engine.kernel
-    cdef Seat seats[TOGETHER]
+    cdef Seat seats[SEATS]
+    cdef Turn turns[SEATS]
     cdef Seat* seat
-    cdef Table table
     cdef Py_ssize_t waiting = 0
-    cdef int turn, playing = 0, action
+    cdef int i, playing = 0
     with nogil:
-        for turn in range(TOGETHER):
-            seats[turn].source = -1
         while playing or waiting < states.shape[0]:
-            for turn in range(TOGETHER):
-                seat = &seats[turn]
-                if seat.source < 0:
-                    if waiting == states.shape[0]:
-                        continue
-                    read(engine, &states[waiting, 0], &seat.game)
-                    scale(spec, &weights[waiting, 0], seat.weights)
-                    seat.source, seat.placed = waiting, 0
-                    waiting += 1
-                    playing += 1
-                action = kernel.scan(spec, &seat.game.board, seat.game.status.piece, seat.weights, &table)
-                if action >= 0 and seat.placed < pieces and not seat.game.status.lost:
-                    advance(spec, &seat.game, action, table.landing[action])
+            while playing < SEATS and waiting < states.shape[0]:
+                seat = &seats[playing]
+                read(engine, &states[waiting, 0], &seat.game)
+                scale(spec, &weights[waiting, 0], seat.weights)
+                seat.source, seat.placed = waiting, 0
+                waiting += 1
+                playing += 1
+            for i in range(playing):
+                turns[i].board, turns[i].weights = &seats[i].game.board, seats[i].weights
+                turns[i].piece = seats[i].game.status.piece
+            kernel.choose_all(spec, turns, playing)
+            for i in range(playing - 1, -1, -1):
+                seat = &seats[i]
+                if turns[i].action >= 0 and seat.placed < pieces and not seat.game.status.lost:
+                    advance(spec, &seat.game, turns[i].action, turns[i].landing)
                     seat.placed += 1
-                else:
-                    seat.game.status.lost |= action < 0
-                    save(spec, &seat.game, &states[seat.source, 0])
-                    placed[seat.source] += seat.placed
-                    seat.source = -1
-                    playing -= 1
+                    continue
+                seat.game.status.lost |= turns[i].action < 0
+                save(spec, &seat.game, &states[seat.source, 0])
+                placed[seat.source] += seat.placed
+                playing -= 1
+                if i < playing:
+                    seats[i] = seats[playing]
 
 
 def rollouts(

@@ -12,7 +12,7 @@ from tetris_gym.engine cimport lanes as v
 from tetris_gym.engine cimport layout as at
 from tetris_gym.engine.heights cimport column_heights
 from tetris_gym.engine.lanes cimport LANES, Floats, Lanes, load, splat, store
-from tetris_gym.engine.layout cimport MAX_ROWS, MAX_WIDTH, Board, Kernel, Piece, Spec, Table
+from tetris_gym.engine.layout cimport MAX_ROWS, MAX_WIDTH, Board, Kernel, Piece, Spec, Table, Turn
 
 
 ctypedef struct Afterstates:
@@ -23,7 +23,12 @@ ctypedef struct Afterstates:
 ctypedef struct Skyline:
     uint32_t heights[MAX_WIDTH]
     uint32_t rows[MAX_ROWS]
-    uint32_t gaps[MAX_ROWS]  # 256 plus the row's empty cells: summed over full rows, the lines and the eroded cells
+    uint32_t gaps[MAX_ROWS]
+
+# The piece in each lane: its rows from the bottom, its height, and where it lands.
+ctypedef struct Falling:
+    Lanes cells[4]
+    Lanes height, landing
 
 # `counter[d]` holds binary digit d of a counter for each column, and `sums[d]` the total that it has added.
 ctypedef struct Wells:
@@ -38,12 +43,17 @@ cdef inline void store_twice(uint32_t* target, Lanes value) noexcept nogil:
         target[i] = <uint32_t>(<uint16_t*>&value)[i] * 0x10001U
 
 
+cdef inline Lanes count_gaps(const Spec* spec, Lanes row) noexcept nogil:
+    """256 plus the empty cells: summed over the rows that a piece fills, the lines and the eroded cells."""
+    return splat(256 + spec.width) - v.count(row)
+
+
 cdef inline void survey(const Spec* spec, const Board* board, Skyline* skyline) noexcept nogil:
     """Here a lane is a row, and then a column."""
     cdef int first = 0
     while first < board.top + 4:
         store_twice(skyline.rows + first, load(board.rows + first))
-        store_twice(skyline.gaps + first, splat(256 + spec.width) - v.count(load(board.rows + first)))
+        store_twice(skyline.gaps + first, count_gaps(spec, load(board.rows + first)))
         first += LANES
     first = 0
     while first < spec.width:
@@ -51,34 +61,51 @@ cdef inline void survey(const Spec* spec, const Board* board, Skyline* skyline) 
         first += LANES
 
 
-cdef inline void drop(
-    const Spec* spec, const Skyline* skyline, const Piece* piece, int first, int rows, Afterstates* after, Table* table
+cdef inline void land(
+    const Spec* spec, const Skyline* skyline, const Piece* piece, int first, Falling* falling
 ) noexcept nogil:
-    """Land the piece, then go up the rows: lines, safety, and the features that look sideways or down."""
-    cdef Lanes zero = splat(0), full_row = splat(spec.full_row), landing = zero
-    cdef int x, y
+    cdef Lanes landing = splat(0)
+    cdef int x, k
     for x in range(spec.width):
         landing = v.larger(landing, v.splat_pair(skyline.heights[x]) - load(piece.underside[x] + first))
+    falling.landing = landing
+    falling.height = load(piece.height + first)
+    for k in range(4):
+        falling.cells[k] = load(piece.cells[k] + first)
 
+
+cdef inline void lock(
+    const Spec* spec, const Skyline* skyline, const Lanes* boards, const Falling* falling, int first, int rows,
+    Afterstates* after, Table* table,
+) noexcept nogil:
+    """Go up the rows, of the skyline's board or else of each lane's own: lines, safety, and the features that look
+    sideways or down."""
+    cdef Lanes zero = splat(0), full_row = splat(spec.full_row), landing = falling.landing, row, row_gaps
+    cdef Falling piece = falling[0]  # a copy that can stay in registers
+    cdef int y
     # In the row where a piece lands, its four rows enter a queue that then feeds one to each row above.
     cdef Lanes distance = landing, second = zero, third = zero, fourth = zero
     cdef Lanes empty, filled, cleared = zero, gaps = zero, hollow = zero, depth = zero
     for y in range(rows):
-        filled = v.splat_pair(skyline.rows[y]) | v.put_if_zero(second, load(piece.cells[0] + first), distance)
-        second = v.put_if_zero(third, load(piece.cells[1] + first), distance)
-        third = v.put_if_zero(fourth, load(piece.cells[2] + first), distance)
-        fourth = v.put_if_zero(zero, load(piece.cells[3] + first), distance)
+        if boards == NULL:
+            row, row_gaps = v.splat_pair(skyline.rows[y]), v.splat_pair(skyline.gaps[y])
+        else:
+            row, row_gaps = boards[y], count_gaps(spec, boards[y])
+        filled = row | v.put_if_zero(second, piece.cells[0], distance)
+        second = v.put_if_zero(third, piece.cells[1], distance)
+        third = v.put_if_zero(fourth, piece.cells[2], distance)
+        fourth = v.put_if_zero(zero, piece.cells[3], distance)
         distance -= splat(1)
         empty = filled ^ full_row
         filled = v.clear_if_zero(filled, empty)
         after.empty[y] = empty
         after.filled[y] = filled
-        cleared = v.add_if_zero(cleared, v.splat_pair(skyline.gaps[y]), empty)
+        cleared = v.add_if_zero(cleared, row_gaps, empty)
         gaps += v.count_bytes(empty & ~(empty << 1))  # a run of empty cells makes two transitions
         depth += v.count(filled & hollow)
         hollow |= empty
 
-    cdef Lanes lines = cleared >> 8, height = load(piece.height + first), summit = landing + height
+    cdef Lanes lines = cleared >> 8, height = piece.height, summit = landing + height
     if spec.after_clear:
         summit -= lines
     cdef Lanes safe = v.greater(splat(spec.height + 1), summit)
@@ -208,8 +235,21 @@ cdef inline void measure_diversity(const Spec* spec, const Afterstates* after, i
     store(out, splat(5) + absent + v.equal(by_two & down, zero) + v.equal(by_two & ~down, zero))
 
 
-cdef inline void score(const Spec* spec, const float* weights, int first, Table* table) noexcept nogil:
-    """Sum in float32, feature by feature, so that every instruction set rounds alike."""
+cdef inline void measure(const Spec* spec, const Afterstates* after, int first, int rows, Table* table) noexcept nogil:
+    measure_holes(spec, after, first, rows, table)
+    if spec.wanted >> <int>at.CUMULATIVE_WELLS & 1:
+        measure_wells(after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
+    if spec.wanted >> <int>at.WELL_RUNS & 1:
+        measure_wells(after, rows, True, table.value[<int>at.WELL_RUNS] + first)
+    if spec.wanted >> <int>at.PATTERN_DIVERSITY & 1:
+        measure_diversity(spec, after, rows, table.value[<int>at.PATTERN_DIVERSITY] + first)
+    if spec.wanted >> <int>at.MAX_HEIGHT:
+        measure_heights(spec, after, first, rows, table)
+
+
+cdef inline void score(const Spec* spec, const float* weights, bint by_pair, int first, Table* table) noexcept nogil:
+    """Sum in float32, feature by feature, so that every instruction set rounds alike. With `by_pair`, each pair of
+    lanes has weights of its own."""
     # Unsafe actions start so low that no sum of features can lift them.
     cdef Lanes values = load(table.safe + first) + splat(1)
     cdef Floats even = v.even_lanes(values) * v.splat_float(-1e30), odd = v.odd_lanes(values) * v.splat_float(-1e30)
@@ -217,7 +257,7 @@ cdef inline void score(const Spec* spec, const float* weights, int first, Table*
     cdef int k
     for k in range(spec.features):
         values = load(table.value[spec.slot[k]] + first)
-        weight = v.splat_float(weights[k])
+        weight = (<const Floats*>weights)[k] if by_pair else v.splat_float(weights[k])
         even += weight * v.even_lanes(values)
         odd += weight * v.odd_lanes(values)
     (<Floats*>(table.score + first))[0] = even
@@ -238,35 +278,106 @@ cdef inline int choose(const Table* table) noexcept nogil:
     return at.lowest_bit(winners) if winners else -1
 
 
-cdef int scan(const Spec* spec, const Board* board, int index, const float* weights, Table* table) noexcept nogil:
-    cdef const Piece* piece = &spec.pieces[index]
-    cdef Skyline skyline
+cdef inline float* score_of(Table* table, int action) noexcept nogil:
+    cdef unsigned int lane = <unsigned int>action % LANES
+    return table.score + action - lane + lane % 2 * (LANES // 2) + lane // 2
+
+
+cdef inline int rows_reached(const Spec* spec, const Board* board, const Piece* piece, int first) noexcept nogil:
+    return min(max(board.top + piece.tallest[first], 3), spec.height + 4 * spec.after_clear)
+
+
+cdef int scan_some(
+    const Spec* spec, const Board* board, const Piece* piece, int actions, const float* weights, Skyline* skyline,
+    Table* table,
+) noexcept nogil:
+    cdef Falling falling
     cdef Afterstates after
-    cdef int first = 0, rows, ceiling = spec.height + 4 * spec.after_clear
-    survey(spec, board, &skyline)
+    cdef int first = 0, rows
+    survey(spec, board, skyline)
     table.safe_bits = 0
-    table.actions = piece.actions
-    while first < piece.actions:
-        rows = min(max(board.top + piece.tallest[first], 3), ceiling)
-        drop(spec, &skyline, piece, first, rows, &after, table)
-        measure_holes(spec, &after, first, rows, table)
-        if spec.wanted >> <int>at.CUMULATIVE_WELLS & 1:
-            measure_wells(&after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
-        if spec.wanted >> <int>at.WELL_RUNS & 1:
-            measure_wells(&after, rows, True, table.value[<int>at.WELL_RUNS] + first)
-        if spec.wanted >> <int>at.PATTERN_DIVERSITY & 1:
-            measure_diversity(spec, &after, rows, table.value[<int>at.PATTERN_DIVERSITY] + first)
-        if spec.wanted >> <int>at.MAX_HEIGHT:
-            measure_heights(spec, &after, first, rows, table)
+    table.actions = actions
+    while first < actions:
+        rows = rows_reached(spec, board, piece, first)
+        land(spec, skyline, piece, first, &falling)
+        lock(spec, skyline, NULL, &falling, first, rows, &after, table)
+        measure(spec, &after, first, rows, table)
         if weights != NULL:
-            score(spec, weights, first, table)
+            score(spec, weights, False, first, table)
         first += LANES
     return choose(table) if weights != NULL else -1
 
 
+cdef int scan(const Spec* spec, const Board* board, int piece, const float* weights, Table* table) noexcept nogil:
+    cdef Skyline skyline
+    return scan_some(spec, board, &spec.pieces[piece], spec.pieces[piece].actions, weights, &skyline, table)
+
+
+cdef inline void choose_together(const Spec* spec, Turn* turns, int count) noexcept nogil:
+    """A piece with 17 or 34 placements would need a whole vector for its last one or two. Instead, game i leaves
+    them in lanes 2i and 2i + 1 of one vector that the games share."""
+    cdef Lanes boards[MAX_ROWS]
+    cdef Floats weights[at.SLOTS]
+    cdef float best[8]
+    cdef int kept[8]
+    cdef Falling own, shared
+    cdef Skyline skyline
+    cdef Afterstates after
+    cdef Table table
+    cdef const Piece* piece
+    cdef Turn* turn
+    cdef int i, k, rows = 0
+    for i in range(count):
+        piece = &spec.pieces[turns[i].piece]
+        kept[i] = piece.actions
+        if count > 2 and piece.actions > LANES and piece.actions & (LANES - 1) in (1, 2):
+            kept[i] &= -LANES
+            rows = max(rows, rows_reached(spec, turns[i].board, piece, kept[i]))
+    if rows:
+        memset(boards, 0, rows * sizeof(Lanes))
+        memset(weights, 0, spec.features * sizeof(Floats))
+        memset(&shared, 0, sizeof(shared))
+
+    for i in range(count):
+        turn = turns + i
+        piece = &spec.pieces[turn.piece]
+        turn.action = scan_some(spec, turn.board, piece, kept[i], turn.weights, &skyline, &table)
+        best[i] = -INFINITY
+        if turn.action >= 0:
+            turn.landing, best[i] = table.landing[turn.action], score_of(&table, turn.action)[0]
+        if kept[i] < piece.actions:
+            land(spec, &skyline, piece, kept[i], &own)
+            for k in range(<int>(sizeof(Falling) // sizeof(Lanes))):
+                memcpy(<uint32_t*>(<Lanes*>&shared + k) + i, <Lanes*>&own + k, 4)
+            for k in range(turn.board.top):
+                memcpy(<uint32_t*>(boards + k) + i, skyline.rows + k, 4)
+            for k in range(spec.features):
+                (<float*>(weights + k))[i] = turn.weights[k]
+    if not rows:
+        return
+
+    table.safe_bits = 0
+    lock(spec, NULL, boards, &shared, 0, rows, &after, &table)
+    measure(spec, &after, 0, rows, &table)
+    score(spec, <float*>weights, True, 0, &table)
+    for i in range(count):
+        for k in range(2 * i, 2 * i + 2):
+            if (
+                (kept[i] < spec.pieces[turns[i].piece].actions) & (table.safe_bits >> k & 1)
+                & (score_of(&table, k)[0] > best[i])
+            ):
+                turns[i].action, turns[i].landing, best[i] = kept[i] + k % 2, table.landing[k], score_of(&table, k)[0]
+
+
+cdef void choose_all(const Spec* spec, Turn* turns, int count) noexcept nogil:
+    cdef int first = 0
+    while first < count:
+        choose_together(spec, turns + first, min(count - first, LANES // 2))
+        first += LANES // 2
+
+
 cdef int next_best(Table* table, int action) noexcept nogil:
-    cdef int lane = action % LANES
-    table.score[action - lane + lane % 2 * (LANES // 2) + lane // 2] = -INFINITY
+    score_of(table, action)[0] = -INFINITY
     table.safe_bits &= ~(<uint64_t>1 << action)
     return choose(table)
 
@@ -296,5 +407,5 @@ cdef void write_features(const Spec* spec, const Table* table, float* out) noexc
     memset(out + k, 0, (spec.actions * spec.features - k) * sizeof(float))
 
 
-cdef Kernel kernel = Kernel(LANES, scan, next_best, write_features)
+cdef Kernel kernel = Kernel(LANES, scan, choose_all, next_best, write_features)
 capsule = PyCapsule_New(&kernel, b"tetris_gym.kernel", NULL)

@@ -58,10 +58,19 @@ ctypedef struct Table:
     uint64_t safe_bits
     int actions                     # of the piece that was scanned
 
+# One game's part in `choose_all`.
+ctypedef struct Turn:
+    const Board* board
+    const float* weights
+    int piece
+    int action, landing             # the answer; the action is -1 where none is safe
+
 ctypedef struct Kernel:
     int lanes
     # Measures every placement. With weights it returns the best safe action, or -1 where none is safe.
     int (*scan)(const Spec*, const Board*, int piece, const float* weights, Table*) noexcept nogil
+    # The best safe action of each of several games, sooner than by a scan of each.
+    void (*choose_all)(const Spec*, Turn*, int count) noexcept nogil
     # Strikes out an action of a table that was scanned with weights, and returns the best of the rest, or -1.
     int (*next_best)(Table*, int action) noexcept nogil
     # Writes the (actions, features) table, with zeros for unsafe actions.
