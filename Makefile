@@ -53,5 +53,5 @@ test-checked test-sanitized: test-%: .venv/dev
 .venv/dev: INSTALL = -e '.[dev]'
 .venv/base: INSTALL = -e .
 .venv/base .venv/sb3 .venv/dev: pyproject.toml setup.py $(COMPILED) | .venv/pyvenv.cfg
-	$(BIN)/pip install --quiet $(INSTALL)
+	$(BIN)/pip install --quiet --no-compile $(INSTALL)
 	touch $@ .venv/base

@@ -30,7 +30,7 @@ def wait_for(condition):
 
 def is_running(pid):
     with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     return False
 
 
