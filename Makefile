@@ -28,10 +28,12 @@ benchmark: .venv/dev
 	$(BIN)/python scripts/benchmark.py $(if $(BASELINE),--baseline $(BASELINE))
 
 # Builds the wheel from the sdist, and uses it in a new environment away from the checkout.
-check-wheel: .venv/dev
+check-wheel:
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
-	$(BIN)/python -m build --quiet --no-isolation --outdir "$$work"; cd "$$work"; \
-	$(PYTHON) -m venv venv; venv/bin/pip install --quiet --no-compile *.whl; \
+	mkdir "$$work/source"; git ls-files | tar -cf - -T - | tar -xf - -C "$$work/source"; cd "$$work"; \
+	$(PYTHON) -m venv venv; venv/bin/pip install --quiet build; \
+	venv/bin/python -m build --outdir . source > build.log || { cat build.log; exit 1; }; rm -r source; \
+	venv/bin/pip install --quiet --no-compile *.whl; \
 	if venv/bin/pip list | grep -iE '^(torch|dask|distributed|pygame)'; then exit 1; fi; \
 	venv/bin/stew-tetris train m-learning --iterations 20 --games 10 --out m-learning; \
 	venv/bin/stew-tetris evaluate value --games 4 --max-pieces 20000; \

@@ -33,7 +33,8 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def _steps(**options: Any) -> Rate:
     """Replays the moves of BCTS, so that choosing them is not timed."""
-    guide: Any = gym.make("StewTetris-v0", **options | {"features": "bcts", "observation": "features"})
+    plain: dict[str, Any] = options | {"features": "bcts", "observation": "features"}
+    guide: Any = gym.make("StewTetris-v0", **plain)
     (obs, info), actions = guide.reset(seed=0), []
     for _ in range(1000):
         actions.append(int(BCTS(obs, info["action_mask"])))

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -38,10 +38,10 @@ def _evaluate(policy: str, *options: object, kernel: str = KERNEL, jobs: int = 1
 def _command(bench: Bench) -> Iterator[Row]:
     row = partial(bench.row, "stew-tetris evaluate", unit="pieces/s")
     for kernel in reversed(KERNELS):
-        for height, options in ((10, ("--games", 200)), (20, ("--games", 20, "--max-pieces", 100_000))):
+        for height, options in ((10, ("--games", 300)), (20, ("--games", 30, "--max-pieces", 100_000))):
             rate = _evaluate("bcts", "--height", height, *options, kernel=kernel)
             yield row(f"bcts, 10x{height}, {kernel} kernel", rate, yardstick=bench.scalar(height))
-    one, two = (_evaluate("bcts", "--games", 500, jobs=jobs) for jobs in (1, 2))
+    one, two = (_evaluate("bcts", "--games", 1000, jobs=jobs) for jobs in (1, 2))
     yield row("bcts, two cores", two, yardstick=Yardstick("one core", one))
     yield row("value", _evaluate("value", "--games", 20, "--max-pieces", 10_000), yardstick=bench.scalar())
 
@@ -96,7 +96,7 @@ def _simulator(bench: Bench) -> Iterator[Row]:
     for count in (1, 256, 16_384):
         states, _ = simulator.play(simulator.new_games(count, seed=0), weights, 30)
         rollouts = partial(simulator.rollouts, states[:1024], weights, 10, 7, seed=np.random.default_rng(0))
-        jobs = {
+        jobs: dict[str, tuple[Callable[[], object], int]] = {
             "afterstates": (partial(simulator.afterstates, states, boards=False), count),
             "step": (partial(simulator.step, states, BCTS.actions(simulator, states).clip(0)), count),
             "rollouts": (rollouts, int(rollouts().pieces.sum())),
