@@ -63,6 +63,7 @@ class Replicate:
 
     def __call__(self, index: int) -> dict[str, Any]:
         run = Run(self.protocol.rules, self.protocol.seed, index, self.jobs)
+        self.learner.check(run.rules)  # so that a fresh worker's imports are not timed as training
         file = self.snapshots / f"{index:04d}.npz" if self.snapshots else None
         done: dict[str, Any] = {"iteration": 0, "seconds": 0.0, "cpu_seconds": 0.0, "curve": []}
         if file and file.exists():
