@@ -21,7 +21,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/cython-lint $(COMPILED)
+	PATH="$(BIN):$$PATH" cython-lint $(COMPILED)
 
 # make benchmark BASELINE=path/to/a/scalar/player; see docs/speed.md.
 benchmark: .venv/dev
