@@ -76,3 +76,11 @@ def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.floa
     scaled = np.empty(values.shape, np.float32)
     rescale(values.astype(np.float64, order="C").reshape(-1, len(names)), scaled.reshape(-1, len(names)))
     return scaled
+
+
+def one_policy(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
+    """`scoring_weights` where only a single row will do."""
+    policy = scoring_weights(weights, names)
+    if policy.ndim != 1:
+        raise ValueError(f"weights must be one row of {len(names)} numbers, not shape {policy.shape}")
+    return policy

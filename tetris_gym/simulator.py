@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym.engine import batch
 from tetris_gym.engine.game import Engine
-from tetris_gym.features import scoring_weights
+from tetris_gym.features import one_policy, scoring_weights
 from tetris_gym.rules import Rules, piece_index, whole_number
 from tetris_gym.states import (
     MAX_GAMES,
@@ -147,7 +147,7 @@ class Simulator:
             _result(shape, np.int64),
         )
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
-        self._run(batch.shortlist, _SLICE // 2, arrays, self._one_policy(weights))
+        self._run(batch.shortlist, _SLICE // 2, arrays, one_policy(weights, self.feature_names))
         self.calls += 0 if pieces is None else len(states)
         return best
 
@@ -218,7 +218,7 @@ class Simulator:
         generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
         arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
         size = max(1, _SLICE // (4 * repeats * length))
-        self._run(batch.rollouts, size, arrays, self._one_policy(weights), length, discount)
+        self._run(batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount)
         self.calls += int(pieces.sum())
         return Rollouts(returns, pieces, ends, features, self.rules.width)
 
@@ -230,12 +230,6 @@ class Simulator:
         states["generator"] = _generators(seed, len(states))
         self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(pieces, len(states))))
         return states
-
-    def _one_policy(self, weights: ArrayLike) -> NDArray[np.float32]:
-        policy = scoring_weights(weights, self.feature_names)
-        if policy.ndim != 1:
-            raise ValueError(f"weights must be one row of {len(self.feature_names)} numbers, not shape {policy.shape}")
-        return policy
 
     def _checked(self, states: Games) -> States:
         usual = state_dtype(self.rules.height)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym import Rules, Simulator
+from tetris_gym.engine.episodes import OBSERVATIONS
 from tetris_gym.states import States, as_bytes
 
 
@@ -59,8 +60,8 @@ class FunctionPolicy(Policy):
     observation: str = "features"
 
     def __post_init__(self) -> None:
-        if self.observation not in ("features", "board", "afterstates"):
-            raise ValueError(f"observation must be one of features, board, afterstates, not {self.observation!r}")
+        if self.observation not in OBSERVATIONS:
+            raise ValueError(f"observation must be one of {', '.join(OBSERVATIONS)}, not {self.observation!r}")
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
         after = simulator.afterstates(states, boards=self.observation == "afterstates")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from agents.policies.base import Policy
 from tetris_gym import Rules, Simulator
-from tetris_gym.features import feature_names, scoring_weights
+from tetris_gym.features import feature_names, one_policy
 from tetris_gym.states import States
 
 # Each feature set's weights, in its order. BCTS is from Thiery and Scherrer (2009), DT from Scherrer et al. (2015).
@@ -29,9 +29,7 @@ class LinearPolicy(Policy):
     def __init__(self, weights: ArrayLike, features: str | Sequence[str] = "bcts", rules: Rules | None = None) -> None:
         self.rules = Rules() if rules is None else rules
         self.features = feature_names(features, self.rules.width)
-        self._scoring_weights = scoring_weights(weights, self.features)
-        if self._scoring_weights.ndim != 1:
-            raise ValueError(f"weights must be one row of {len(self.features)} numbers, not shape {np.shape(weights)}")
+        self._scoring_weights = one_policy(weights, self.features)
         self.weights = np.array(weights, np.float64)
         self.weights.flags.writeable = False
 
