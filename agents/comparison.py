@@ -17,6 +17,7 @@ from agents.evaluation import standard_error, without_nan
 from agents.learner import Learner
 from agents.replication import Protocol
 from agents.training import Training, train
+from regression.errors import Refusal
 from regression.replications import results_folder
 from regression.storage import save_figure, write_csv, write_json
 from tetris_gym import Rules
@@ -66,12 +67,12 @@ def compare(
     shared = Protocol(**{name: value for name, value in protocol.items() if value is not None})
     folders = {label: re.sub(r"[^\w=-]+", "_", label.lower())[:200] for label in agents}
     if not agents or len(set(folders.values())) < len(agents) or "" in folders.values():
-        raise ValueError(f"give at least one agent, and labels that differ in letters or digits, not {list(agents)}")
+        raise Refusal(f"give at least one agent, and labels that differ in letters or digits, not {list(agents)}")
     for label, agent in agents.items():
         if isinstance(agent, Learner):
             agent.check(shared.rules)
         elif agent.rules not in (None, shared.rules):
-            raise ValueError(f"{label} was measured under other rules ({agent.rules}), not these ({shared.rules})")
+            raise Refusal(f"{label} was measured under other rules ({agent.rules}), not these ({shared.rules})")
 
     running: dict[str, Any] = {"replications": replications, "jobs": jobs, "scheduler": scheduler, **vars(shared)}
     with nullcontext() if out is None else results_folder(Path(out), {"compare": dataclasses.asdict(shared)}) as folder:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from agents.evaluation import standard_error
+from regression.errors import Refusal
 from regression.storage import write_csv
 from tetris_gym import Rules
 
@@ -76,19 +77,19 @@ def read_curve(path: str | os.PathLike[str], rules: Rules) -> Curve:
     extra = {str(name).lower().replace(" ", "_"): name for name in frame.columns[5:]}
     stated = {"".join(str(cell).lower().split()) for cell in frame[extra["rules"]].dropna()} if "rules" in extra else ()
     if other := set(stated) - {str(rules).replace(" ", "")}:
-        raise ValueError(f"{path} was measured under other rules ({other.pop():.80}), not under these ({rules})")
+        raise Refusal(f"{path} was measured under other rules ({other.pop():.80}), not under these ({rules})")
 
     names = [*required, *(name for name in optional if name in extra)]
     numbers = read_table(path, names, numbers=True, complete=True)
     if numbers.empty:
-        raise ValueError(f"{path} has no rows")
+        raise Refusal(f"{path} has no rows")
     wrong = (numbers < 0) | (numbers > 1e18)
     wrong.iloc[:, :2] |= numbers.iloc[:, :2] % 1 != 0
     for row, column in np.argwhere(wrong.to_numpy())[:1].tolist():
         cell = f"row {numbers.index[row]}, column {names[column]!r} is {numbers.iat[row, column]:g}"
-        raise ValueError(f"{path}: {cell}, but must be {'a whole number ' * (column < 2)}from 0 to 1e18")
+        raise Refusal(f"{path}: {cell}, but must be {'a whole number ' * (column < 2)}from 0 to 1e18")
     for row in numbers.index[numbers.iloc[:, :2].duplicated()][:1]:
-        raise ValueError(f"{path}: row {row} repeats an earlier row's replication and iteration")
+        raise Refusal(f"{path}: row {row} repeats an earlier row's replication and iteration")
     points = []
     for row in numbers.to_numpy().tolist():
         cells = {"nominal_calls": row[2], "capped_games": 0, **dict(zip(names, row, strict=True))}

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from agents.policies.base import FunctionPolicy, Policy
 from regression import terminal
+from regression.errors import Refusal
 from regression.replications import run_replications
 from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
@@ -123,9 +124,7 @@ def evaluate(
     """
     if not isinstance(policy, Policy):
         if not callable(policy):
-            raise ValueError(
-                f"policy must come from load_policy, or be a function of observations and masks: {policy!r}"
-            )
+            raise Refusal(f"policy must come from load_policy, or be a function of observations and masks: {policy!r}")
         rules = Rules() if rules is None else rules
         policy = FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
     simulator = policy.simulator(policy.rules if rules is None else rules, jobs)

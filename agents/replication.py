@@ -16,6 +16,7 @@ from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import encode_policy
 from regression import terminal
+from regression.errors import Refusal
 from regression.storage import to_json, write_atomic
 from tetris_gym import Rules
 from tetris_gym.rules import whole_number
@@ -94,7 +95,7 @@ class Replicate:
                     saved = time.perf_counter()
                 advance(1, note)
                 start, cpu_start = time.perf_counter(), time.process_time()
-        raise ValueError(f"{self.learner.name} stopped after {done['iteration']} of its {last} iterations")
+        raise Refusal(f"{self.learner.name} stopped after {done['iteration']} of its {last} iterations")
 
 
 def _save(file: Path, arrays: dict[str, Any], done: dict[str, Any]) -> None:
@@ -112,5 +113,5 @@ def _resume(file: Path, run: Run) -> dict[str, Any]:
         if stored["format_version"] <= SNAPSHOT_VERSION:
             return {name: stored[name] for name in ("iteration", "seconds", "cpu_seconds", "curve")}
     except (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{file} is damaged ({error}): delete it to start that replication again") from error
-    raise ValueError(f"{file} comes from a newer stew-tetris: upgrade")
+        raise Refusal(f"{file} is damaged ({error}): delete it to start that replication again") from error
+    raise Refusal(f"{file} comes from a newer stew-tetris: upgrade")

@@ -17,6 +17,7 @@ from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, save_policy
 from agents.replication import Protocol, Replicate
+from regression.errors import Refusal
 from regression.replications import MAX_REPLICATIONS, results_folder, run_replications
 from regression.storage import save_figure, write_csv, write_json
 from tetris_gym import Rules
@@ -117,7 +118,7 @@ def train(
     settings = {"agent": learner.name, "learner": dataclasses.asdict(learner), **dataclasses.asdict(protocol)}
     with nullcontext() if folder is None else results_folder(folder, settings):
         if folder is not None and (folder / f"policy-{replications}.json").exists():
-            raise ValueError(f"{folder} holds a finished run of more than {replications} replications: ask for as many")
+            raise Refusal(f"{folder} holds a finished run of more than {replications} replications: ask for as many")
         results = run_replications(
             task,
             replications,
@@ -130,7 +131,7 @@ def train(
         try:
             training = _collect(learner, rules, results)
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"a replication stored in {folder} is damaged: {error!r}") from error
+            raise Refusal(f"a replication stored in {folder} is damaged: {error!r}") from error
         if folder is not None:
             _write(folder, training, [result["tables"] for result in results])
     return training

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from regression.errors import Refusal
+
 MAX_LEVELS = 1000
 
 
@@ -23,7 +25,7 @@ def find_levels(frame: pd.DataFrame) -> dict[str, list[str]]:
     }
     for name, found in levels.items():
         if len(found) > MAX_LEVELS:
-            raise ValueError(f"column {name!r} has {len(found)} different texts; a category has at most {MAX_LEVELS}")
+            raise Refusal(f"column {name!r} has {len(found)} different texts; a category has at most {MAX_LEVELS}")
     return levels
 
 
@@ -46,5 +48,5 @@ def _indicators(name: str, column: pd.Series, levels: Sequence[str]) -> NDArray[
     codes = pd.Index(levels).get_indexer(column.astype(str))
     unknown = (codes < 0) & ~missing
     if unknown.any():
-        raise ValueError(f"column {name!r} has the level {column[unknown].iloc[0]!r}, not one of {list(levels)}")
+        raise Refusal(f"column {name!r} has the level {column[unknown].iloc[0]!r}, not one of {list(levels)}")
     return np.where(missing[:, None], np.nan, codes[:, None] == np.arange(1, len(levels)))

@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regression import _logit_baseline
+from regression.errors import Refusal
 from regression.penalty import stew_matrix
 
 Floats = NDArray[np.float64]
@@ -57,21 +58,21 @@ class ChoiceSets:
     def __init__(self, X: ArrayLike, chosen: ArrayLike, sizes: ArrayLike, weights: ArrayLike | None = None) -> None:
         X, counts = _numbers("X", X, 2), _numbers("sizes", sizes, 1, least=1)
         if not 1 <= X.shape[1] <= MAX_PREDICTORS:
-            raise ValueError(f"X must have from 1 to {MAX_PREDICTORS} columns, not {X.shape[1]}")
+            raise Refusal(f"X must have from 1 to {MAX_PREDICTORS} columns, not {X.shape[1]}")
         if not len(X) or counts.sum() != len(X) or (counts % 1).any():
-            raise ValueError(f"sizes must be whole numbers, at least one, that sum to the {len(X)} rows of X")
+            raise Refusal(f"sizes must be whole numbers, at least one, that sum to the {len(X)} rows of X")
         self.sizes = counts.astype(np.intp)
         self._starts = np.concatenate(([0], np.cumsum(self.sizes)), dtype=np.intp)
         first = self._starts[:-1]
         self._targets = _numbers("chosen", chosen, 1, least=0, length=len(X)).copy()
         totals = np.add.reduceat(self._targets, first)
         if (wrong := np.flatnonzero(abs(totals - 1) > 1e-6)).size:
-            raise ValueError(f"chosen must sum to 1 in each set, but sums to {totals[wrong[0]]:g} in set {wrong[0]}")
+            raise Refusal(f"chosen must sum to 1 in each set, but sums to {totals[wrong[0]]:g} in set {wrong[0]}")
         self._targets /= np.repeat(totals, self.sizes)
         weights = _numbers("weights", np.ones(len(first)) if weights is None else weights, 1, 0, len(first))
         self._unit = weights.mean()
         if self._unit < 1 / MAX_MAGNITUDE:
-            raise ValueError("the weights of the sets are all zero")
+            raise Refusal("the weights of the sets are all zero")
         self._weights = weights / self._unit
         self._largest_first = np.argsort(-self.sizes, kind="stable")
 
@@ -94,7 +95,7 @@ class ChoiceSets:
         """The same choices, with each column multiplied by its +1 or -1."""
         signs = self._coef("directions", directions)
         if (abs(signs) != 1).any():
-            raise ValueError("directions must be +1 or -1")
+            raise Refusal("directions must be +1 or -1")
         sets = copy.copy(self)
         sets._Z = self._Z * signs if (signs < 0).any() else self._Z
         return sets
@@ -142,13 +143,13 @@ class ChoiceSets:
         `direct` learns the columns' directions in each fold, from a mask of the sets that it may look at.
         """
         if scoring not in ("error", "log_loss"):
-            raise ValueError(f'scoring must be "error" or "log_loss", not {scoring!r}')
+            raise Refusal(f'scoring must be "error" or "log_loss", not {scoring!r}')
         falling, position = _falling(alphas)
         if isinstance(folds, Integral):
             folds = np.arange(len(self)) % min(max(int(folds), 1), len(self))
         fold_of = _numbers("folds", folds, 1, length=len(self))
         if len(labels := np.unique(fold_of)) < 2:
-            raise ValueError("cross-validation needs at least 2 choice sets and 2 folds")
+            raise Refusal("cross-validation needs at least 2 choice sets and 2 folds")
         stop = bytearray(1)
 
         def score(label: float) -> Floats:
@@ -198,7 +199,7 @@ class ChoiceSets:
 
     def _penalty(self, penalty: Penalty) -> Floats:
         if penalty not in ("stew", "ridge", "none"):
-            raise ValueError(f'penalty must be "stew", "ridge" or "none", not {penalty!r}')
+            raise Refusal(f'penalty must be "stew", "ridge" or "none", not {penalty!r}')
         return stew_matrix(len(self._reach)) if penalty == "stew" else np.eye(len(self._reach)) * (penalty == "ridge")
 
     def _likelihood(
@@ -231,7 +232,7 @@ def _falling(alphas: ArrayLike) -> tuple[Floats, Indices]:
     """The distinct alphas from the largest down, and the place there of each one given."""
     negated, position = np.unique(-_numbers("alpha", alphas, 1, least=0), return_inverse=True)
     if not len(negated):
-        raise ValueError("give at least one alpha")
+        raise Refusal("give at least one alpha")
     return -negated, position
 
 
@@ -242,10 +243,10 @@ def _numbers(
     try:
         array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers: {error}") from error
+        raise Refusal(f"{name} must hold real numbers: {error}") from error
     if array.ndim != ndim or length not in (None, len(array)):
         expected = f"{ndim} dimension(s)" if length is None else f"shape ({length},)"
-        raise ValueError(f"{name} must have {expected}, but has shape {array.shape}")
+        raise Refusal(f"{name} must have {expected}, but has shape {array.shape}")
     if array.size and not least <= array.min() <= array.max() <= MAX_MAGNITUDE:
-        raise ValueError(f"{name} must be finite, and from {least:g} to {MAX_MAGNITUDE:g}")
+        raise Refusal(f"{name} must be finite, and from {least:g} to {MAX_MAGNITUDE:g}")
     return np.require(array, requirements=["C", "A"])

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from regression.errors import Refusal
 from regression.storage import read_json, to_csv, to_json
 from regression.studies.commands import app as study
 from regression.terminal import print_table, printable, run_command
@@ -91,7 +92,7 @@ def fit(
         try:
             read_json(out, saved_model.FORMAT)
         except ValueError:
-            raise ValueError(f"{out} exists, and is not a model to replace: choose another --out") from None
+            raise Refusal(f"{out} exists, and is not a model to replace: choose another --out") from None
     method = table_fit.Method(model, options.alpha, options.signs())
     problem = load_problem(file, target, predictors, categories=options.categories, decimal=options.decimal)
     fitted, directions = table_fit.fit_problem(problem, method)
@@ -246,7 +247,7 @@ def two_group(
         Of the stand-ins.
     """
     if (len(files), p1 is None) not in ((0, True), (4, False)):
-        raise ValueError("give the four files TRAIN_X TRAIN_Y TEST_X TEST_Y and --p1, or none of them")
+        raise Refusal("give the four files TRAIN_X TRAIN_Y TEST_X TEST_Y and --p1, or none of them")
     from regression.two_group import cases, report
 
     data = cases.stand_ins(seed) if p1 is None else {"data": cases.read_cases(files, p1)}

@@ -12,6 +12,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.choice_fit import ChoiceSets, Floats, Indices, Penalty, Scoring
+from regression.errors import Refusal
 
 Directions = ArrayLike | Literal["correlation", "lasso"] | None
 Direct = Callable[[NDArray[np.bool_]], Floats]
@@ -90,11 +91,11 @@ class _ChoiceModel(BaseEstimator):
         rows, marks = validate_data(self, X, y, dtype=np.float64, y_numeric=True, reset=reset)
         labels, member = _membership(groups, rows)
         if (other := ~np.isin(marks, (0, 1))).any():
-            raise ValueError(f"the choices must be 0 or 1, not {marks[other][0].item()!r}")
+            raise Refusal(f"the choices must be 0 or 1, not {marks[other][0].item()!r}")
         chosen = marks.astype(np.float64)
         counts = np.bincount(member, chosen)
         if (wrong := np.flatnonzero(counts != 1)).size:
-            raise ValueError(f"choice set {labels[wrong[0]]} has {counts[wrong[0]]:g} chosen rows, and must have one")
+            raise Refusal(f"choice set {labels[wrong[0]]} has {counts[wrong[0]]:g} chosen rows, and must have one")
         order = np.argsort(member, kind="stable")
         weights = np.ones(len(rows)) if sample_weight is None else column_or_1d(sample_weight, dtype=np.float64)
         check_consistent_length(weights, rows)
@@ -106,7 +107,7 @@ class _ChoiceModel(BaseEstimator):
             given = np.ones(X.shape[1]) if self.directions is None else np.array(self.directions, dtype=np.float64)
             return lambda keep: given
         if self.directions not in ("correlation", "lasso"):
-            raise ValueError(f'directions must be "correlation", "lasso" or +1s and -1s, not {self.directions!r}')
+            raise Refusal(f'directions must be "correlation", "lasso" or +1s and -1s, not {self.directions!r}')
         from regression.lasso import lasso_directions
 
         starts = np.cumsum(sizes) - sizes
@@ -200,7 +201,7 @@ class ConditionalLogitCV(_ChoiceModel):
 
     def _weights(self, sets: ChoiceSets, direct: Direct) -> tuple[float, Floats]:
         if not isinstance(self.cv, Integral):
-            raise ValueError(f"cv must be a number of folds, not {self.cv!r}")
+            raise Refusal(f"cv must be a number of folds, not {self.cv!r}")
         self.alphas_ = sets.grid() if self.alphas is None else np.array(self.alphas, dtype=np.float64)
         best = sets.cross_validate(
             self.alphas_,
@@ -219,12 +220,12 @@ class ConditionalLogitCV(_ChoiceModel):
 def _membership(groups: ArrayLike | None, rows: Floats) -> tuple[NDArray[Any], Indices]:
     """The sorted labels of the sets, and each row's place among them."""
     if groups is None:
-        raise ValueError("groups is required: give each row the label of its choice set")
+        raise Refusal("groups is required: give each row the label of its choice set")
     labels = column_or_1d(groups, input_name="groups")
     check_consistent_length(labels, rows)
     try:
         if (labels != labels).any():
-            raise ValueError("groups has a missing label")
+            raise Refusal("groups has a missing label")
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
-        raise ValueError("groups has a missing label, or mixes numbers with text") from error
+        raise Refusal("groups has a missing label, or mixes numbers with text") from error

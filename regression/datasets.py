@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from regression.categories import encode, find_levels
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.sources import SOURCES, Source, Upstream
 from regression.storage import read_bytes
@@ -37,7 +38,7 @@ def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:
     """One of `SOURCES`: `data_dir`/NAME.csv if a folder is given, else downloaded. Diabetes needs no download."""
     if name not in SOURCES:
         reason = "Fish is not public" if name.lower() == "fish" else f"there is no data set {name!r}"
-        raise ValueError(f"{reason}: choose from {', '.join(SOURCES)}")
+        raise Refusal(f"{reason}: choose from {', '.join(SOURCES)}")
     source = SOURCES[name]
     file = None if data_dir is None else Path(data_dir, f"{name}.csv")
     if file is not None and (source.upstream is not None or file.exists()):
@@ -61,19 +62,19 @@ def _checked(parse: Callable[[], pd.DataFrame], source: Source, origin: str) -> 
     try:
         frame = parse()
     except Exception as error:  # the readers of five formats share no narrower type
-        raise ValueError(f"{origin} cannot be read: {error}") from error
+        raise Refusal(f"{origin} cannot be read: {error}") from error
     if frame.shape != (source.rows, len(source.sums)):
         found = "{} rows and {} columns".format(*frame.shape)
-        raise ValueError(f"{origin} has {found}, but the data set has {source.rows} and {len(source.sums)}")
+        raise Refusal(f"{origin} has {found}, but the data set has {source.rows} and {len(source.sums)}")
     used = {name: total for name, total in source.sums.items() if total is not None}
     for name, expected in used.items():
         if name not in frame:
-            raise ValueError(f"{origin} has no column {name!r}")
+            raise Refusal(f"{origin} has no column {name!r}")
         column = frame[name]
         if not pd.api.types.is_numeric_dtype(column):
             column = pd.factorize(column.astype(object), sort=True)[0] + 1
         if not np.isclose(column.sum(), expected, rtol=1e-7, atol=0):
-            raise ValueError(f"{origin} is not a true copy: {name!r} sums to {column.sum():.10g}, not {expected:.10g}")
+            raise Refusal(f"{origin} is not a true copy: {name!r} sums to {column.sum():.10g}, not {expected:.10g}")
     return frame[list(used)]
 
 

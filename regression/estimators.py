@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.directions import Directions, resolve_directions
+from regression.errors import Refusal
 from regression.fused import fused_path
 from regression.least_squares import Array, Problems
 from regression.quadratic import equal_weights, stew_path
@@ -37,7 +38,7 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
     def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
+                raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
         matrix, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, skip_check_array=_is_clean(X, y))
         return matrix, target.astype(np.float64, copy=False)
 
@@ -68,7 +69,7 @@ class _PenalizedRegressor(_DirectedRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < np.inf:
-            raise ValueError(f"alpha must be a finite number, 0 or more, not {self.alpha!r}")
+            raise Refusal(f"alpha must be a finite number, 0 or more, not {self.alpha!r}")
         problems, directions = self._pose(X, y)
         return self._keep(problems, self._solver(directions)(problems, np.array([self.alpha], float))[1][0, 0])
 
@@ -150,7 +151,7 @@ class TotalVariation(_PenalizedRegressor):
         listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
         chain = [places.get(column, -1) for column in listed]
         if sorted(chain) != list(range(p)):
-            raise ValueError(f"order must list each of the {p} columns once, by name or from 0, not {self.order!r:.80}")
+            raise Refusal(f"order must list each of the {p} columns once, by name or from 0, not {self.order!r:.80}")
         return partial(fused_path, directions=directions, chain=np.array(chain))
 
 
@@ -211,7 +212,7 @@ class STEWCV(_DirectedRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` goes to a `cv` that splits by group."""
         if groups is not None and self.cv is None:
-            raise ValueError("groups need a cv that splits by group, such as GroupKFold()")
+            raise Refusal("groups need a cv that splits by group, such as GroupKFold()")
         data = self._validate(X, y)
         splits = None
         if self.cv is not None:
@@ -240,16 +241,14 @@ def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
 
 def _stew_solver(q: int, directions: Array | None) -> PathSolver:
     if not isinstance(q, Real) or q not in (1, 2):
-        raise ValueError(f"q must be 1 or 2, not {q!r}")
+        raise Refusal(f"q must be 1 or 2, not {q!r}")
     return partial(stew_path if q == 2 else fused_path, directions=directions)
 
 
 def _check_scales(problems: Problems) -> None:
     squares = problems.column_squares()[0, problems.scale[0] != 0]
     if len(squares) and squares.max() > MAX_SCALE_RATIO**2 * squares.min():
-        raise ValueError(
-            f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True"
-        )
+        raise Refusal(f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True")
 
 
 def _checked_grid(alphas: ArrayLike | None) -> Array | None:
@@ -257,5 +256,5 @@ def _checked_grid(alphas: ArrayLike | None) -> Array | None:
         return None
     grid = np.asarray(alphas)
     if grid.dtype.kind not in "iuf" or grid.ndim != 1 or not grid.size or not np.all((grid >= 0) & (grid < np.inf)):
-        raise ValueError(f"alphas must be a list of finite numbers, each 0 or more, not {alphas!r:.80}")
+        raise Refusal(f"alphas must be a list of finite numbers, each 0 or more, not {alphas!r:.80}")
     return np.sort(grid).astype(np.float64)

@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from regression.errors import Refusal
+
 Array = NDArray[np.float64]
 
 EPSILON = np.finfo(np.float64).eps
@@ -148,7 +150,7 @@ def _prepare(
     spread, level = np.sqrt(np.abs(squares) / count[:, None]), np.abs(mean)
     size = np.maximum(spread, level)
     if not size.max() < LARGEST_VALUE or size[size < 1 / LARGEST_VALUE].any():
-        raise ValueError(f"a column's values are beyond {LARGEST_VALUE:g}, or all within its inverse of 0: rescale it")
+        raise Refusal(f"a column's values are beyond {LARGEST_VALUE:g}, or all within its inverse of 0: rescale it")
     # A spread as small as the rounding of the mean is no spread.
     varies = spread[:, :-1] > 16 * EPSILON * level[:, :-1]
     negligible = 1e-12 * count[:, None] * spread[:, :-1] * spread[:, -1:]

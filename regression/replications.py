@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from regression.errors import Refusal
 from regression.storage import read_json, to_json, write_json
 from regression.terminal import progress, require
 
@@ -44,9 +45,9 @@ def run_replications(
     in `folder`, and only the missing ones run. `jobs=None` uses all cores; `scheduler` is a Dask address.
     """
     if not 1 <= count <= MAX_REPLICATIONS:
-        raise ValueError(f"the number of replications must be from 1 to {MAX_REPLICATIONS:,}, not {count}")
+        raise Refusal(f"the number of replications must be from 1 to {MAX_REPLICATIONS:,}, not {count}")
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-        raise ValueError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
+        raise Refusal(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
     results: dict[int, dict[str, Any]] = {}
     with nullcontext() if folder is None else results_folder(folder, settings):
         files = [] if folder is None else [Path(folder, "replications", f"{i:04d}.json") for i in range(count)]
@@ -97,13 +98,13 @@ def _check_folder(folder: Path, wanted: dict[str, Any]) -> bool:
     if not (folder / "settings.json").exists():
         for entry in sorted(folder.iterdir()):
             if entry.suffix in RESULT_SUFFIXES or entry.name == "replications":
-                raise ValueError(f"{folder} holds other files, such as {entry.name}: choose a new or empty folder")
+                raise Refusal(f"{folder} holds other files, such as {entry.name}: choose a new or empty folder")
         return False
     stored = read_json(folder / "settings.json", SETTINGS_FORMAT).get("settings")
     if not isinstance(stored, dict):
-        raise ValueError(f"{folder / 'settings.json'} is damaged: it has no settings")
+        raise Refusal(f"{folder / 'settings.json'} is damaged: it has no settings")
     if differences := list(_differences(stored, wanted)):
-        raise ValueError(f"{folder} was made with other settings ({'; '.join(differences)}): choose another folder")
+        raise Refusal(f"{folder} was made with other settings ({'; '.join(differences)}): choose another folder")
     return True
 
 
@@ -127,7 +128,7 @@ def _versions() -> dict[str, str]:
 def _read_result(file: Path, index: int) -> dict[str, Any]:
     stored = read_json(file, REPLICATION_FORMAT)
     if stored.get("index") != index or not isinstance(stored.get("result"), dict):
-        raise ValueError(f"{file} does not hold the result of replication {index}: delete it to run that one again")
+        raise Refusal(f"{file} does not hold the result of replication {index}: delete it to run that one again")
     return stored["result"]
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from regression.errors import Refusal
 from regression.storage import read_json, write_json
 from regression.tables import read_table, reading, to_matrix
 
@@ -32,12 +33,12 @@ class SavedModel:
         stored = read_json(path, FORMAT)
         for name, valid in _VALID.items():
             if name not in stored or not valid(stored[name]):
-                raise ValueError(f'{path} is damaged: its "{name}" is missing or wrong')
+                raise Refusal(f'{path} is damaged: its "{name}" is missing or wrong')
         model = cls(**{field.name: stored[field.name] for field in fields(cls)})
         with reading(path):
             names = to_matrix(pd.DataFrame(columns=model.predictors), model.levels)[1]
         if not set(names) == set(model.coefficients) == set(model.means) or set(model.levels) - set(model.predictors):
-            raise ValueError(f"{path} is damaged: its predictors, levels, coefficients and means do not match")
+            raise Refusal(f"{path} is damaged: its predictors, levels, coefficients and means do not match")
         return model
 
     def predict(self, path: Path, decimal: str | None = None) -> tuple[pd.Series, int]:

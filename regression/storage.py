@@ -11,6 +11,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from regression.errors import Refusal
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -70,7 +72,7 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     except OSError as error:
         raise OSError(error.errno, f"cannot read {path}: {error.strerror}") from error
     if too_large:
-        raise ValueError(f"{path} is larger than the limit of {limit / 2**20:g} MB")
+        raise Refusal(f"{path} is larger than the limit of {limit / 2**20:g} MB")
     return bytes(data)
 
 
@@ -80,16 +82,16 @@ def read_json(path: str | os.PathLike[str], kind: str, version: int = 1) -> dict
     try:
         stored = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged, or is not JSON: {error}") from error
+        raise Refusal(f"{path} is damaged, or is not JSON: {error}") from error
     if not isinstance(stored, dict) or "format" not in stored:
-        raise ValueError(f'{path} is not a {kind} file: it has no "format" field')
+        raise Refusal(f'{path} is not a {kind} file: it has no "format" field')
     if stored["format"] != kind:
-        raise ValueError(f"{path} is not a {kind} file: its format is {stored['format']!r:.60}")
+        raise Refusal(f"{path} is not a {kind} file: its format is {stored['format']!r:.60}")
     found = stored.get("format_version")
     if type(found) is not int or found < 1:
-        raise ValueError(f"{path} is damaged: its format_version is {found!r:.60}")
+        raise Refusal(f"{path} is damaged: its format_version is {found!r:.60}")
     if found > version:
-        raise ValueError(
+        raise Refusal(
             f"{path} comes from a newer stew-tetris (format_version {found}; this one reads up to {version}): upgrade"
         )
     return stored

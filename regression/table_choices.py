@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from regression.choice_fit import MAX_MAGNITUDE, Penalty
 from regression.conditional_logit import ConditionalLogit, ConditionalLogitCV
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.rivals import Score, impute_means
 from regression.tables import read_table, reading, to_matrix
@@ -45,16 +46,16 @@ def load_choices(
     labels, chosen = frame.pop(frame.columns[0]), frame.pop(frame.columns[0])
     with reading(path):
         if len(odd := chosen[chosen.notna() & ~chosen.isin((0, 1))]):
-            raise ValueError(f"row {odd.index[0]}, column {chosen.name!r}: {odd.iloc[0]:g} is neither 0 nor 1")
+            raise Refusal(f"row {odd.index[0]}, column {chosen.name!r}: {odd.iloc[0]:g} is neither 0 nor 1")
         member, sets = labels.factorize()
         made = np.bincount(member + 1, chosen == 1)[member + 1]
         unknown = np.bincount(member + 1, chosen.isna())[member + 1] > 0
         keep = (member >= 0) & chosen.notna().to_numpy() & ~(unknown & (made == 0))
         if (wrong := np.flatnonzero(keep & (made != 1))).size:
-            raise ValueError(f"set {sets[member[wrong[0]]]!r} has {made[wrong[0]]:g} chosen rows, and must have one")
+            raise Refusal(f"set {sets[member[wrong[0]]]!r} has {made[wrong[0]]:g} chosen rows, and must have one")
         kept, member = np.unique(member[keep], return_inverse=True)
         if len(kept) == len(member):
-            raise ValueError(f"no set in column {labels.name!r} has two rows to choose from")
+            raise Refusal(f"no set in column {labels.name!r} has two rows to choose from")
         X, names, _ = to_matrix(frame[keep])
     missing = int(frame[keep].isna().to_numpy().sum())
     return Choices(names, X, chosen.to_numpy()[keep], member, len(kept), int((~keep).sum()), missing)
@@ -65,14 +66,14 @@ def make_model(penalty: Penalty, alpha: float | None, **options: Any) -> Model:
     if alpha is None and penalty != "none":
         return ConditionalLogitCV(penalty, n_jobs=-1, **options)
     if alpha and penalty == "none":
-        raise ValueError("--alpha needs a --penalty: stew or ridge")
+        raise Refusal("--alpha needs a --penalty: stew or ridge")
     return ConditionalLogit(alpha or 0.0, penalty, **options)
 
 
 def compare(choices: Choices, model: Model) -> dict[str, Score]:
     """Each model's log-loss on held-out sets, with its standard error. All tuning is within the training sets."""
     if choices.sets < 3:
-        raise ValueError("comparing models needs at least 3 choice sets")
+        raise Refusal("comparing models needs at least 3 choice sets")
     directions = model.directions
     models: dict[str, Model] = {
         "no penalty": make_model("none", None, directions=directions),

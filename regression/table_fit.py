@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from regression.directions import resolve_directions
+from regression.errors import Refusal
 from regression.fused import fused_path
 from regression.lasso import Net, lasso_paths
 from regression.least_squares import Array
@@ -28,9 +29,9 @@ class Method:
 
     def __post_init__(self) -> None:
         if self.alpha is not None and self.model in ("equal-weights", "elastic-net"):
-            raise ValueError(f"{self.model} takes no --alpha")
+            raise Refusal(f"{self.model} takes no --alpha")
         if self.alpha is not None and not 0 <= self.alpha < 1e100:
-            raise ValueError(f"--alpha must be from 0 to 1e100, not {self.alpha}")
+            raise Refusal(f"--alpha must be from 0 to 1e100, not {self.alpha}")
 
     def fit(self, folds: Folds, directions: Array | None) -> tuple[Fit, float | None]:
         """The fit and its alpha."""
@@ -81,7 +82,7 @@ def fit_problem(problem: Problem, method: Method) -> tuple[SavedModel, dict[str,
 def compare(problem: Problem, method: Method) -> dict[str, Score]:
     """The cross-validated errors of STEW and its rivals, and of `method` where it may be none of them."""
     if len(problem.y) < 3:
-        raise ValueError("comparing methods needs at least 3 rows")
+        raise Refusal("comparing methods needs at least 3 rows")
     apart = method.alpha is not None or method.model == "total-variation" or len(problem.names) > MANY_COLUMNS
     others = {"this fit": lambda folds, directions: method.fit(folds, directions)[0]} if apart else None
     with progress("Cross-validating", 100) as advance:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from regression.errors import Refusal
+
 SEPARATORS = "\t;|,"  # of two that split a file equally well, the earlier is less likely to be part of a cell
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
 TITLE_ROWS = 50
@@ -50,10 +52,10 @@ def find_layout(data: bytes, expected: Sequence[str] = (), decimal: str | None =
     separator = max(SEPARATORS, key=lambda each: (max(named[each].values(), default=0), _regularity(samples[each])))
     rows = samples[separator]
     if not rows:
-        raise ValueError("it is empty, or its first cell is too long")
+        raise Refusal("it is empty, or its first cell is too long")
     width = max(map(len, rows.values()))
     if width > MAX_COLUMNS:
-        raise ValueError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+        raise Refusal(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
 
     # The header is the first row that fills the columns in regular use. Titles do not. Row labels need no name.
     filled = Counter(place for cells in rows.values() for place, cell in enumerate(cells) if cell)
@@ -61,7 +63,7 @@ def find_layout(data: bytes, expected: Sequence[str] = (), decimal: str | None =
     full = [row for row, cells in rows.items() if all(i < len(cells) and cells[i] for i in needed)]
     header = max(full or rows, key=lambda row: named[separator].get(row, 0))
     if all(NUMBER.fullmatch(cell) for cell in rows[header] if cell):
-        raise ValueError(f"row {header} has numbers where names should be: every column needs a name above it")
+        raise Refusal(f"row {header} has numbers where names should be: every column needs a name above it")
     body = {row: cells for row, cells in rows.items() if row > header}
     names = rows[header] + [""] * (width - len(rows[header]))
     return Layout(separator, header, names, decimal or _decimal_mark(body, separator))
@@ -101,7 +103,7 @@ def _decimal_mark(rows: dict[int, list[str]], separator: str) -> str:
                 elif mark == "," or separator == ";":
                     doubtful = doubtful or (row, cell, mark)
     if not certain and doubtful:
-        raise ValueError(
+        raise Refusal(
             f"row {doubtful[0]} has {doubtful[1]!r}, which may be a fraction or thousands: "
             f"give --decimal {doubtful[2]} if a fraction, or else remove the thousands separators"
         )

@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from regression.categories import MAX_LEVELS, encode, find_levels
+from regression.errors import Refusal
 from regression.storage import read_bytes
 from regression.table_layout import NUMBER, Layout, find_layout, name_key, records, tidy
 
@@ -60,7 +61,7 @@ def load_problem(
     frame = frame if known.all() else frame[known]
     with reading(path):
         if len(frame) < 2:
-            raise ValueError(f"a fit needs at least 2 rows with a value of {response.name!r}, not {len(frame)}")
+            raise Refusal(f"a fit needs at least 2 rows with a value of {response.name!r}, not {len(frame)}")
         left_out = [] if predictors else [str(name) for name, column in frame.items() if _is_useless(column)]
         frame = frame.drop(columns=left_out)
         X, names, levels = to_matrix(frame)
@@ -74,12 +75,12 @@ def to_matrix(
     """`categories.encode` within the limit on size: the matrix, its columns' names, and the levels."""
     levels = find_levels(frame) if levels is None else levels
     if len(frame) * (frame.shape[1] + sum(map(len, levels.values()))) > MAX_CELLS:
-        raise ValueError(f"with a column for each level of its categories, it has over {MAX_CELLS:,} cells")
+        raise Refusal(f"with a column for each level of its categories, it has over {MAX_CELLS:,} cells")
     X, names = encode(frame, levels)
     if not names:
-        raise ValueError("it has no column to predict from")
+        raise Refusal("it has no column to predict from")
     if len(set(names)) < len(names):
-        raise ValueError(f"a column and a level are both called {max(names, key=names.count)!r}: rename one")
+        raise Refusal(f"a column and a level are both called {max(names, key=names.count)!r}: rename one")
     return X, names, levels
 
 
@@ -103,12 +104,12 @@ def read_table(
     data = read_bytes(path, MAX_BYTES)
     with reading(path):
         if b"\0" in data:
-            raise ValueError("it is not UTF-8 text: save it as CSV UTF-8")
+            raise Refusal("it is not UTF-8 text: save it as CSV UTF-8")
         layout = find_layout(data, columns, decimal)
         names = _Names(layout.names)
         places = names.find_all(columns)
         if len(set(places)) < len(places):
-            raise ValueError(f"the column {layout.names[max(places, key=places.count)]!r} is asked for twice")
+            raise Refusal(f"the column {layout.names[max(places, key=places.count)]!r} is asked for twice")
         if not columns if others is None else others:
             places = list(dict.fromkeys(places + [names.find(name) for name in layout.names if name]))
         as_numbers = places if numbers is True else list(map(names.find, numbers))
@@ -118,7 +119,7 @@ def read_table(
         typed = {layout.names[i]: _typed(cells[i], layout.names[i], kinds.get(i), layout.decimal) for i in places}
         frame = pd.DataFrame(typed, index=cells.index, copy=False)
         if complete and len(gaps := np.argwhere(frame.isna())):
-            raise ValueError(f"row {frame.index[gaps[0, 0]]}, column {frame.columns[gaps[0, 1]]!r} has no value")
+            raise Refusal(f"row {frame.index[gaps[0, 0]]}, column {frame.columns[gaps[0, 1]]!r} has no value")
         return frame
 
 
@@ -128,10 +129,10 @@ def reading(path: FilePath) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise ValueError(f"{path}: it is not UTF-8 text: save it as CSV UTF-8") from error
+        raise Refusal(f"{path}: it is not UTF-8 text: save it as CSV UTF-8") from error
     except (ValueError, csv.Error) as error:
         cause = str(error).rpartition("C error: ")[2].strip()
-        raise ValueError(f"{path}: {cause.removeprefix(f'{path} ')}") from error
+        raise Refusal(f"{path}: {cause.removeprefix(f'{path} ')}") from error
 
 
 class _Names:
@@ -150,11 +151,11 @@ class _Names:
         alike = self.places.get(name_key(name), [])
         found = [place for place in alike if self.names[place] == name.strip()] or alike
         if len(found) > 1:
-            raise ValueError(f"columns {found[0] + 1} and {found[1] + 1} are both called {name!r}: rename one")
+            raise Refusal(f"columns {found[0] + 1} and {found[1] + 1} are both called {name!r}: rename one")
         if not found:
             nearest = difflib.get_close_matches(name_key(name), self.places, n=3, cutoff=0)
             listed = ", ".join(f"{self.names[self.places[key][0]]!r:.60}" for key in nearest)
-            raise ValueError(f"there is no column {name!r}; the nearest names are {listed}")
+            raise Refusal(f"there is no column {name!r}; the nearest names are {listed}")
         return found[0]
 
 
@@ -162,7 +163,7 @@ def _cells(data: bytes, layout: Layout, as_text: set[int]) -> pd.DataFrame:
     """The rows below the header that hold anything. Columns of clean numbers are already numeric."""
     width = len(layout.names)
     if max(data.count(b"\n"), data.count(b"\r")) * width > MAX_CELLS:
-        raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")
+        raise Refusal(f"it has more than the limit of {MAX_CELLS:,} cells")
     with pd.read_csv(
         io.BytesIO(data),
         sep=layout.separator,
@@ -179,11 +180,11 @@ def _cells(data: bytes, layout: Layout, as_text: set[int]) -> pd.DataFrame:
     ) as chunks:
         cells = pd.concat(chunks)
     if not isinstance(cells.index, pd.RangeIndex):
-        raise ValueError("its first row of data has more cells than the header")
+        raise Refusal("its first row of data has more cells than the header")
     cells.index += layout.header_row + 1
     cells = _without_blank_rows(data, layout, cells)
     if cells.empty:
-        raise ValueError("it has no rows below its header")
+        raise Refusal("it has no rows below its header")
     _check_rows(layout, cells)
     return cells
 
@@ -196,7 +197,7 @@ def _without_blank_rows(data: bytes, layout: Layout, cells: pd.DataFrame) -> pd.
         if row in suspects and not any(map(str.strip, found)):
             blank.append(row)
         elif row in suspects and len(found) <= last:
-            raise ValueError(f"row {row} has {len(found)} of the {last + 1} cells, starting with {found[0]!r:.60}")
+            raise Refusal(f"row {row} has {len(found)} of the {last + 1} cells, starting with {found[0]!r:.60}")
     return cells.drop(index=blank) if blank else cells
 
 
@@ -204,18 +205,18 @@ def _check_rows(layout: Layout, cells: pd.DataFrame) -> None:
     """Refuse cells that may have slipped out of their columns, and a row of totals."""
     for place, name in enumerate(layout.names):
         if place and not name and len(stray := cells[place].dropna()):
-            raise ValueError(f"row {stray.index[0]} has {stray.iloc[0]!s:.60} in column {place + 1}, which has no name")
+            raise Refusal(f"row {stray.index[0]} has {stray.iloc[0]!s:.60} in column {place + 1}, which has no name")
     for place, cell in cells.iloc[-1].items():
         if isinstance(cell, str) and SUMMARY.fullmatch(cell.strip()) and (cells[place] == cell).sum() == 1:
-            raise ValueError(f"row {cells.index[-1]} ({cell!r}) is a summary, not a case: delete it")
+            raise Refusal(f"row {cells.index[-1]} ({cell!r}) is a summary, not a case: delete it")
 
 
 def _typed(column: pd.Series, name: str, kind: str | None, decimal: str) -> NDArray[Any]:
     """One column as floats or as text. `kind` is "number", "text", or None to tell from the cells."""
 
-    def refuse(wrong: NDArray[np.bool_], reason: str) -> ValueError:
+    def refuse(wrong: NDArray[np.bool_], reason: str) -> Refusal:
         place = wrong.argmax()
-        return ValueError(f"row {column.index[place]}, column {name!r}: {str(column.iloc[place])!r:.60} {reason}")
+        return Refusal(f"row {column.index[place]}, column {name!r}: {str(column.iloc[place])!r:.60} {reason}")
 
     if column.dtype.kind in "fiub":
         values = column.to_numpy(np.float64)

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
+from regression.errors import MissingExtra
+
 if TYPE_CHECKING:
     from cyclopts import App
 
@@ -45,7 +47,9 @@ def run_command(app: "App", tokens: Iterable[str] | None = None) -> int:
         message, status = f"error: {error}", 2
     except MemoryError as error:
         message, status = f"error: not enough memory. {error}", 1
-    except (ValueError, OSError, ImportError) as error:
+    except Exception as error:
+        if not isinstance(error, OSError) and not getattr(error, "is_refusal", False):
+            raise
         message, status = "error: " + re.sub(r"^\[Errno \w+\] ", "", str(error)), 1
     print(printable(message).strip(), file=sys.stderr)
     return status
@@ -115,6 +119,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ImportError(
+        raise MissingExtra(
             f'this needs {error.name or module}: run pip install ".[{extra}]" in a clone of stew-tetris'
         ) from error

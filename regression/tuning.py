@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regression.errors import Refusal
 from regression.least_squares import Array, Moments, Problems, is_wide
 
 FOLDS = 10
@@ -75,9 +76,9 @@ class Folds:
         splits: Sequence[tuple[Rows, Rows]] | None = None,
     ) -> None:
         if len(y) < 2:
-            raise ValueError(f"cross-validation needs at least 2 rows, but n_samples={len(y)}")
+            raise Refusal(f"cross-validation needs at least 2 rows, but n_samples={len(y)}")
         if splits is not None and not (splits and all(len(train) and len(test) for train, test in splits)):
-            raise ValueError("cv must give at least one split, each with training rows and test rows")
+            raise Refusal("cv must give at least one split, each with training rows and test rows")
         self.X, self.y, self.splits = X, y, splits
         self.options = standardize, fit_intercept
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym.engine.weights import rescale
+from tetris_gym.errors import Refusal
 from tetris_gym.rules import MAX_WIDTH, Rules
 
 _BCTS = (
@@ -36,16 +37,16 @@ def feature_names(features: str | Sequence[str], width: int) -> tuple[str, ...]:
     if isinstance(features, str) and features in sets:
         return sets[features]
     if not isinstance(features, Sequence | np.ndarray) or len(features) == 0:
-        raise ValueError(f"features must be one of {', '.join(sets)} or a list of feature names, not {features!r}")
+        raise Refusal(f"features must be one of {', '.join(sets)} or a list of feature names, not {features!r}")
     names = tuple(str(name).strip() for name in (features.split(",") if isinstance(features, str) else features))
     for position, name in enumerate(names):
         if name not in _ANY_WIDTH and name not in by_column:
-            raise ValueError(
+            raise Refusal(
                 f"unknown feature {name!r}; the sets are {', '.join(sets)}, and the features {', '.join(_ANY_WIDTH)},"
                 f" height_0 to height_{width - 1} and height_difference_0 to height_difference_{width - 2}"
             )
         if name in names[:position]:
-            raise ValueError(f"feature {name!r} is listed twice")
+            raise Refusal(f"feature {name!r} is listed twice")
     return names
 
 
@@ -70,7 +71,7 @@ def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.floa
     """Check weights (one policy, or a row for each), and rescale them to the values that the engine sums."""
     values = np.asarray(weights)
     if values.dtype.kind not in "fiub" or values.ndim not in (1, 2) or values.shape[-1] != len(names):
-        raise ValueError(
+        raise Refusal(
             f"weights must be {len(names)} numbers, for {', '.join(names)}; got shape {values.shape} of {values.dtype}"
         )
     scaled = np.empty(values.shape, np.float32)
@@ -82,5 +83,5 @@ def one_policy(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
     """`scoring_weights` where only a single row will do."""
     policy = scoring_weights(weights, names)
     if policy.ndim != 1:
-        raise ValueError(f"weights must be one row of {len(names)} numbers, not shape {policy.shape}")
+        raise Refusal(f"weights must be one row of {len(names)} numbers, not shape {policy.shape}")
     return policy

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tetris_gym.engine.game import Engine
+from tetris_gym.errors import Refusal
 from tetris_gym.features import upper_bounds
 from tetris_gym.rules import Rules, piece_index, whole_number
 from tetris_gym.states import GameState, VectorState, pack_boards
@@ -27,7 +28,7 @@ def observation_space(engine: Engine, observation: str) -> spaces.Space[Any]:
 
 def checked_render_mode(mode: str | None, modes: list[str]) -> str | None:
     if mode is not None and mode not in modes:
-        raise ValueError(f"render_mode must be None or one of {', '.join(modes)}, not {mode!r}")
+        raise Refusal(f"render_mode must be None or one of {', '.join(modes)}, not {mode!r}")
     return mode
 
 
@@ -45,7 +46,7 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
     if not options:
         return None, -1
     if unknown := set(options) - {"board", "piece"}:
-        raise ValueError(f"unknown reset option {unknown.pop()!r}; the options are 'board' and 'piece'")
+        raise Refusal(f"unknown reset option {unknown.pop()!r}; the options are 'board' and 'piece'")
     board, piece = options.get("board"), options.get("piece")
     position = None if board is None else pack_boards([board], rules).tobytes()
     return position, -1 if piece is None else piece_index(piece)
@@ -53,7 +54,7 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
 
 def checked_snapshot(state: object, kind: type[Snapshot], rules: Rules) -> Snapshot:
     if not isinstance(state, kind) or type(state.data) is not bytes:
-        raise ValueError(f"the state must be a {kind.__name__} from clone_state(), not a {type(state).__name__}")
+        raise Refusal(f"the state must be a {kind.__name__} from clone_state(), not a {type(state).__name__}")
     if state.rules is not rules and state.rules != rules:
-        raise ValueError(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")
+        raise Refusal(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")
     return state

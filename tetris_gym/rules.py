@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from tetris_gym.errors import Refusal
+
 Randomizer = Literal["uniform", "bag"]
 Overflow = Literal["before_clear", "after_clear"]
 
@@ -28,7 +30,7 @@ _ROTATIONS = {
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """Return `value` as an int, or raise a ValueError that names it and its limits."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+        raise Refusal(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return operator.index(value)
 
 
@@ -68,7 +70,7 @@ class Rules:
         for name, choices in (("randomizer", get_args(Randomizer)), ("overflow", get_args(Overflow))):
             value = getattr(self, name)
             if not isinstance(value, str) or value not in choices:
-                raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
+                raise Refusal(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
 
     def __str__(self) -> str:
         return f"{self.width}x{self.height}, {self.randomizer}, {self.overflow}"

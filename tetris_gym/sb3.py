@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from tetris_gym.errors import Refusal
 from tetris_gym.vector_env import TetrisVectorEnv
 
 try:
@@ -63,7 +64,7 @@ class TetrisVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
-            raise ValueError("the games share their attributes, so set_attr cannot change only some of them")
+            raise Refusal("the games share their attributes, so set_attr cannot change only some of them")
         setattr(self.games, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym.engine import batch
 from tetris_gym.engine.game import Engine
+from tetris_gym.errors import Refusal
 from tetris_gym.features import one_policy, scoring_weights
 from tetris_gym.rules import Rules, piece_index, whole_number
 from tetris_gym.states import (
@@ -171,7 +172,7 @@ class Simulator:
         states = _copy(self._checked(states))
         policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
         if len(policies) not in (1, len(states)):
-            raise ValueError(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
+            raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
         left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
         while left and len(live := np.flatnonzero(~states["lost"])):
@@ -207,11 +208,11 @@ class Simulator:
         length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)
         repeats = whole_number("repeats", repeats, 1, MAX_ROLLOUT_PIECES // length)
         if not 0 <= discount <= 1:
-            raise ValueError(f"discount must be from 0 to 1, not {discount!r}")
+            raise Refusal(f"discount must be from 0 to 1, not {discount!r}")
         shape = (len(states), self.rules.actions, repeats)
         chosen = np.ones(shape[:2], bool) if candidates is None else np.asarray(candidates)
         if chosen.shape != shape[:2] or chosen.dtype.kind not in "biu":
-            raise ValueError(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape} of {chosen.dtype}")
+            raise Refusal(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape} of {chosen.dtype}")
         chosen = chosen.astype(bool, order="C")
         features = _result((*shape, len(self.feature_names)), np.float32)
         ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
@@ -241,7 +242,7 @@ class Simulator:
                 return np.ascontiguousarray(array, usual)
             if len(array):
                 raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, self.rules)
-        raise ValueError(
+        raise Refusal(
             f"states must be a snapshot or a one-dimensional state array, not shape {array.shape} of {array.dtype}"
         )
 
@@ -252,7 +253,7 @@ def _copy(states: States) -> States:
 
 def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
     if math.prod(shape) * np.dtype(dtype).itemsize > MAX_RESULT_BYTES:
-        raise ValueError(f"a result of shape {shape} is past the limit of 8 GiB: pass fewer states at a time")
+        raise Refusal(f"a result of shape {shape} is past the limit of 8 GiB: pass fewer states at a time")
     return allocate(shape, dtype)
 
 
@@ -266,11 +267,11 @@ def _indices(name: str, values: ArrayLike, count: int, stop: int) -> NDArray[np.
     """A private copy of one index, or of one for each state."""
     given = np.asarray(values)
     if (given.dtype.kind not in "iu" and given.size) or given.shape not in ((), (count,)):
-        raise ValueError(f"{name} must be {count} whole numbers, not shape {given.shape} of {given.dtype}")
+        raise Refusal(f"{name} must be {count} whole numbers, not shape {given.shape} of {given.dtype}")
     indices = np.empty(count, np.int64)
     indices[:] = given
     if count and indices.view(np.uint64).max() >= stop:
-        raise ValueError(f"{name} must be from 0 to {stop - 1}, not {given[(given < 0) | (given >= stop)][0]}")
+        raise Refusal(f"{name} must be from 0 to {stop - 1}, not {given[(given < 0) | (given >= stop)][0]}")
     return indices
 
 

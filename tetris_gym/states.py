@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tetris_gym.errors import Refusal
 from tetris_gym.rules import Rules
 
 States = NDArray[np.void]
@@ -26,15 +27,15 @@ def signature(rules: Rules) -> int:
     return FORMAT_VERSION << 24 | options << 16 | rules.height << 8 | rules.width
 
 
-def refusal(found: int, rules: Rules) -> ValueError:
+def refusal(found: int, rules: Rules) -> Refusal:
     """Why a state with the signature `found` cannot be played under `rules`."""
     version, options, height, width = found.to_bytes(4)
     if version > FORMAT_VERSION:
-        return ValueError(f"the state has format version {version}: it is damaged, or needs a newer stew-tetris")
+        return Refusal(f"the state has format version {version}: it is damaged, or needs a newer stew-tetris")
     if version == 0 or found == signature(rules):
-        return ValueError("the state is damaged: it holds no valid board and piece")
+        return Refusal("the state is damaged: it holds no valid board and piece")
     theirs = f"{width}x{height}, {('uniform', 'bag')[options & 1]}, {'after' if options & 2 else 'before'}_clear"
-    return ValueError(f"the state comes from a game with other rules ({theirs}), not from these ({rules})")
+    return Refusal(f"the state comes from a game with other rules ({theirs}), not from these ({rules})")
 
 
 def as_bytes(states: States) -> NDArray[np.uint8]:
@@ -52,13 +53,13 @@ def pack_boards(boards: ArrayLike, rules: Rules) -> States:
     """States that hold the given (N, H, W) boards of 0 and 1, row 0 on top, and as yet no piece."""
     cells = np.asarray(boards)
     if cells.ndim != 3 or cells.shape[1:] != (rules.height, rules.width):
-        raise ValueError(f"a board must have shape ({rules.height}, {rules.width}), not {cells.shape[1:]}")
+        raise Refusal(f"a board must have shape ({rules.height}, {rules.width}), not {cells.shape[1:]}")
     if cells.dtype.kind not in "fiub" or not ((cells == 0) | (cells == 1)).all():
-        raise ValueError("a board must hold only the numbers 0 and 1")
+        raise Refusal("a board must hold only the numbers 0 and 1")
     rows = cells.astype(np.uint16) @ (1 << np.arange(rules.width, dtype=np.uint16))
     full = rows == (1 << rules.width) - 1
     if full.any():
-        raise ValueError(f"row {np.argwhere(full)[0, 1]} of the board is full, and would have been cleared")
+        raise Refusal(f"row {np.argwhere(full)[0, 1]} of the board is full, and would have been cleared")
     states = blank_states(rules, len(cells))
     states["rows"] = rows[:, ::-1]
     return states

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym import interface, rendering
 from tetris_gym.engine.episodes import Episodes, Report
+from tetris_gym.errors import Refusal
 from tetris_gym.rules import Overflow, Randomizer, Rules, whole_number
 from tetris_gym.simulator import Simulator
 from tetris_gym.states import VectorState
@@ -77,9 +78,7 @@ class TetrisVectorEnv(VectorEnv[Any, Any, Any]):
         if chosen is not None:
             chosen = np.array(chosen)
             if chosen.dtype != bool or chosen.shape != (self.num_envs,):
-                raise ValueError(
-                    f"reset_mask must be {self.num_envs} bools, not shape {chosen.shape} of {chosen.dtype}"
-                )
+                raise Refusal(f"reset_mask must be {self.num_envs} bools, not shape {chosen.shape} of {chosen.dtype}")
             if not (self._episodes.started or chosen.all()):
                 raise ResetNeeded("reset every game once before using reset_mask")
         seeds, position = self._seeds(seed), interface.starting_position(options, self.rules)
@@ -142,5 +141,5 @@ class TetrisVectorEnv(VectorEnv[Any, Any, Any]):
             first = operator.index(seed)  # type: ignore[arg-type]
             seed = range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
-            raise ValueError(f"a list of seeds must have one for each of the {self.num_envs} games, not {len(seed)}")
+            raise Refusal(f"a list of seeds must have one for each of the {self.num_envs} games, not {len(seed)}")
         return [None if one is None else interface.engine_seed(one) for one in seed]

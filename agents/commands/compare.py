@@ -15,6 +15,7 @@ from agents.curves import Curve, read_curve
 from agents.evaluation import format_score
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
+from regression.errors import Refusal
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
 
@@ -47,7 +48,7 @@ def compare(
     chosen = rules.over(Rules())
     shared = {name: value for name, value in (("features", features), ("iterations", iterations)) if value is not None}
     if len(set(agents)) < len(agents):
-        raise ValueError(f"{max(agents, key=agents.count)} is listed twice")
+        raise Refusal(f"{max(agents, key=agents.count)} is listed twice")
     result = comparison.compare(
         {text: _agent(text, shared, chosen) for text in agents or DEFAULT_AGENTS},
         out,
@@ -75,7 +76,7 @@ def _agent(text: str, shared: dict[str, Any], rules: Rules) -> Learner | Curve:
     for setting in filter(None, re.split(r",\s*(?=[\w-]+=)", settings)):
         key, equals, value = setting.partition("=")
         if not equals or key.replace("-", "_") not in fields:
-            raise ValueError(f"{text}: {setting!r} is not name=value with one of {', '.join(sorted(fields))}")
+            raise Refusal(f"{text}: {setting!r} is not name=value with one of {', '.join(sorted(fields))}")
         given[key.replace("-", "_")] = value
 
     def parse(*, learner: Learner | None = None) -> Learner:
@@ -86,7 +87,7 @@ def _agent(text: str, shared: dict[str, Any], rules: Rules) -> Learner | Curve:
     try:
         return App(default_command=parse, result_action="return_value")(tokens, exit_on_error=False, print_error=False)
     except (CycloptsError, ValueError) as error:
-        raise ValueError(f"{text}: {error}") from error
+        raise Refusal(f"{text}: {error}") from error
 
 
 def _print(result: comparison.Comparison) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from agents import replay
 from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
 from agents.policies.files import load_policy
+from regression.errors import Refusal
 from regression.terminal import printable
 from tetris_gym.rules import whole_number
 
@@ -29,11 +30,11 @@ def watch(
         max_pieces: Stop after this many pieces. A clip has 100 by default, and at most 500.
     """
     if not fps >= 0.1:
-        raise ValueError(f"fps must be at least 0.1, not {fps}")
+        raise Refusal(f"fps must be at least 0.1, not {fps}")
     if max_pieces is not None:
         whole_number("max_pieces", max_pieces, 1, replay.MAX_CLIP_PIECES if gif else 1 << 62)
     if gif and gif.suffix.lower() != ".gif":
-        raise ValueError(f"the clip's name must end in .gif, not {gif}")
+        raise Refusal(f"the clip's name must end in .gif, not {gif}")
     player = load_policy(policy)
     chosen = rules.over(player.rules)
     game = replay.scenes(player, chosen, seed, max_pieces or (100 if gif else None))

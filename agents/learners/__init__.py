@@ -3,6 +3,8 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
+from regression.errors import Refusal
+
 if TYPE_CHECKING:
     from agents.learner import Learner
 
@@ -18,5 +20,5 @@ LEARNERS = {
 
 def learner_class(name: str) -> "type[Learner]":
     if name not in LEARNERS:
-        raise ValueError(f"unknown agent {name!r}; the agents are {', '.join(LEARNERS)}")
+        raise Refusal(f"unknown agent {name!r}; the agents are {', '.join(LEARNERS)}")
     return pkgutil.resolve_name(LEARNERS[name])

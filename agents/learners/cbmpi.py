@@ -11,6 +11,7 @@ from agents.learner import Learner, Run
 from agents.learners.classifier.fit import Floats, Regret, minimize
 from agents.learners.start_states import Heights, sample_start_states
 from agents.policies.linear import LinearPolicy
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
@@ -56,7 +57,7 @@ class CBMPI(Learner):
         whole_number("steps", self.steps, 1, 999)
         whole_number("generations", self.generations, 1, 10_000)
         if self.heights not in get_args(Heights):
-            raise ValueError(f"heights must be 'uniform' or 'highest', not {self.heights!r}")
+            raise Refusal(f"heights must be 'uniform' or 'highest', not {self.heights!r}")
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)

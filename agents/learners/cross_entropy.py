@@ -8,6 +8,7 @@ import numpy as np
 
 from agents.learner import Learner, Run
 from agents.policies.linear import LinearPolicy
+from regression.errors import Refusal
 from tetris_gym import Rules
 from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
@@ -48,11 +49,11 @@ class CrossEntropy(Learner):
         if self.trial_pieces is not None:
             whole_number("trial_pieces", self.trial_pieces, 1, 1 << 62)
         if not 0 < self.elite <= 1:
-            raise ValueError(f"elite must be above 0 and at most 1, not {self.elite!r}")
+            raise Refusal(f"elite must be above 0 and at most 1, not {self.elite!r}")
         if not 0 < self.variance <= 1e12:
-            raise ValueError(f"variance must be above 0 and at most 1e12, not {self.variance!r}")
+            raise Refusal(f"variance must be above 0 and at most 1e12, not {self.variance!r}")
         if not 0 <= self.noise <= 1e12:
-            raise ValueError(f"noise must be from 0 to 1e12, not {self.noise!r}")
+            raise Refusal(f"noise must be from 0 to 1e12, not {self.noise!r}")
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)

@@ -13,6 +13,7 @@ from agents.dominance import Filter
 from agents.learner import Learner, Run
 from agents.policies.linear import LinearPolicy
 from regression.choice_fit import ChoiceSets, Floats, Scoring
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
@@ -263,7 +264,7 @@ class MLearning(Learner):
         settings = self.settings
         rows = self._shortlist(rules) * (1 + settings.budget // (2 * settings.rollouts * settings.rollout_length))
         if self.write_choices and rows * self.iterations > MAX_TABLE_ROWS:
-            raise ValueError(
+            raise Refusal(
                 f"write_choices holds at most {MAX_TABLE_ROWS:,} rows: ask for at most {MAX_TABLE_ROWS // rows:,} "
                 "iterations"
             )
@@ -285,20 +286,16 @@ class MLearning(Learner):
         for name, most in limits.items():
             value, losses = getattr(settings, name), get_args(Scoring) if name == "alpha" else ()
             if value not in losses and not (isinstance(value, int | float) and 0 <= value <= most):
-                raise ValueError(
-                    f"{name} must be {' or '.join((*losses, 'a number'))} from 0 to {most:g}, not {value!r}"
-                )
+                raise Refusal(f"{name} must be {' or '.join((*losses, 'a number'))} from 0 to {most:g}, not {value!r}")
         if settings.shortlist == 1:
-            raise ValueError("a shortlist of 1 leaves nothing to choose: give at least 2, or 0 for all placements")
+            raise Refusal("a shortlist of 1 leaves nothing to choose: give at least 2, or 0 for all placements")
         if 0 < settings.budget <= 2 * settings.rollouts * length:
-            raise ValueError(
-                f"budget must be 0, or above the {2 * settings.rollouts * length:,} calls of two candidates"
-            )
+            raise Refusal(f"budget must be 0, or above the {2 * settings.rollouts * length:,} calls of two candidates")
 
 
 def _one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+        raise Refusal(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def _highest(states: States, count: int, rng: np.random.Generator) -> States:

@@ -10,6 +10,7 @@ from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.linear import LinearPolicy
 from agents.policies.mlp import MlpPolicy
+from regression.errors import Refusal
 from regression.terminal import require
 from tetris_gym import Rules
 from tetris_gym.features import feature_names
@@ -61,20 +62,20 @@ class PPO(Learner):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.policy not in tuple(LEARNING_RATES):
-            raise ValueError(f"policy must be 'shared' or 'mlp', not {self.policy!r}")
+            raise Refusal(f"policy must be 'shared' or 'mlp', not {self.policy!r}")
         if self.reward not in ("loss", "lines"):
-            raise ValueError(f"reward must be 'loss' or 'lines', not {self.reward!r}")
+            raise Refusal(f"reward must be 'loss' or 'lines', not {self.reward!r}")
         whole_number("envs", self.envs, 1, MAX_BATCH // 2)
         whole_number("steps", self.steps, 2, MAX_BATCH // self.envs)
         whole_number("minibatch", self.minibatch, 2, MAX_BATCH)
         whole_number("epochs", self.epochs, 1, 1000)
         if self.envs * self.steps % self.minibatch == 1:  # SB3 would divide by its standard deviation
-            raise ValueError(f"minibatches of {self.minibatch} leave one with a single step: choose another size")
+            raise Refusal(f"minibatches of {self.minibatch} leave one with a single step: choose another size")
         if not 0 <= self.drills < 1:
-            raise ValueError(f"drills must be at least 0 and below 1, not {self.drills!r}")
+            raise Refusal(f"drills must be at least 0 and below 1, not {self.drills!r}")
         for name in ("learning_rate", "discount", "gae_lambda", "entropy"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
-                raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)!r}")
+                raise Refusal(f"{name} must be from 0 to 1, not {getattr(self, name)!r}")
 
     def learn(self, run: Run) -> Iterator[tuple[Policy, int]]:
         self.check(run.rules)
@@ -141,6 +142,6 @@ def export_policy(model: "MaskablePPO", features: str = "bcts", rules: Rules | N
     if isinstance(policy, AfterstatePolicy):
         return LinearPolicy(policy.mlp_extractor.weights.numpy(force=True), features, rules)
     if policy.activation_fn is not nn.Tanh or type(policy.features_extractor) is not FlattenExtractor:
-        raise ValueError("only AfterstatePolicy, and MlpPolicy with tanh and no features extractor, can be exported")
+        raise Refusal("only AfterstatePolicy, and MlpPolicy with tanh and no features extractor, can be exported")
     layers = [layer for layer in (*policy.mlp_extractor.policy_net, policy.action_net) if isinstance(layer, nn.Linear)]
     return MlpPolicy([(one.weight.numpy(force=True), one.bias.numpy(force=True)) for one in layers], features, rules)

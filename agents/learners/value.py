@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
 from agents.policies.value import BLOCK, MAX_CANDIDATES, MAX_UNITS, SHORTLIST, ValuePolicy, layer_shapes, patterns
+from regression.errors import Refusal
 from regression.terminal import require
 from tetris_gym import Rules, Simulator
 from tetris_gym.rules import whole_number
@@ -54,12 +55,12 @@ class ValueIteration(Learner):
         whole_number("boards", self.boards, 16, MAX_BOARDS)
         whole_number("candidates", self.candidates, 1, MAX_CANDIDATES)
         if whole_number("units", self.units, BLOCK, MAX_UNITS) % BLOCK:
-            raise ValueError(f"units must be a multiple of {BLOCK}, not {self.units}")
+            raise Refusal(f"units must be a multiple of {BLOCK}, not {self.units}")
         limits = {"discount": (0.5, 0.9999), "learning_rate": (1e-6, 0.1), "exploration": (0, 1), "hostility": (0, 2)}
         for name, (low, high) in limits.items():
             value = getattr(self, name)
             if not isinstance(value, int | float) or not low <= value <= high:
-                raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
+                raise Refusal(f"{name} must be a number from {low} to {high}, not {value!r}")
 
     @property
     def hidden(self) -> list[int]:

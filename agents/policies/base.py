@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.episodes import OBSERVATIONS
 from tetris_gym.states import States, as_bytes
@@ -42,12 +43,12 @@ class Policy(ABC):
 
     def to_json(self) -> dict[str, Any]:
         """The fields of its file, besides the kind and the rules."""
-        raise ValueError(f"a {type(self).__name__} cannot be saved")
+        raise Refusal(f"a {type(self).__name__} cannot be saved")
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
         """The inverse of `to_json`. Damage may raise ValueError, KeyError or TypeError."""
-        raise ValueError(f"a {cls.__name__} cannot be loaded")
+        raise Refusal(f"a {cls.__name__} cannot be loaded")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class FunctionPolicy(Policy):
 
     def __post_init__(self) -> None:
         if self.observation not in OBSERVATIONS:
-            raise ValueError(f"observation must be one of {', '.join(OBSERVATIONS)}, not {self.observation!r}")
+            raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {self.observation!r}")
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
         after = simulator.afterstates(states, boards=self.observation == "afterstates")
@@ -70,7 +71,7 @@ class FunctionPolicy(Policy):
             observations = {"board": simulator.boards(states), "piece": states["piece"].astype(np.int64)}
         actions = np.asarray(self.function(observations, after.mask))
         if actions.shape != (len(states),):
-            raise ValueError(
+            raise Refusal(
                 f"the policy gets a batch of {len(states)} games and must return an action for each, but returned"
                 f" shape {actions.shape}"
             )

@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.policies.base import Policy
 from agents.policies.linear import PUBLISHED, published
+from regression.errors import Refusal
 from regression.storage import read_json, write_json
 from tetris_gym import Rules
 
@@ -28,13 +29,13 @@ def load_policy(source: str | os.PathLike[str]) -> Policy:
         return published(name)
     path = SHIPPED.get(name or "", Path(source))
     if not path.exists():
-        raise ValueError(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")
+        raise Refusal(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")
     path = path / "policy.json" if path.is_dir() else path
     stored = read_json(path, FORMAT)
     try:
         return decode_policy(stored)
     except ValueError as error:
-        raise ValueError(f"{path} is damaged: {error}") from error
+        raise Refusal(f"{path} is damaged: {error}") from error
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
@@ -49,10 +50,10 @@ def encode_policy(policy: Policy) -> dict[str, Any]:
 def decode_policy(stored: dict[str, Any]) -> Policy:
     try:
         if stored["kind"] not in tuple(KINDS):
-            raise ValueError(f"its kind is {stored['kind']!r:.60}, which is none of {', '.join(KINDS)}")
+            raise Refusal(f"its kind is {stored['kind']!r:.60}, which is none of {', '.join(KINDS)}")
         rules = Rules(*(stored["rules"][field.name] for field in dataclasses.fields(Rules)))
         return pkgutil.resolve_name(KINDS[stored["kind"]]).from_json(stored, rules)
     except KeyError as error:
-        raise ValueError(f"it lacks the field {error}") from error
+        raise Refusal(f"it lacks the field {error}") from error
     except (TypeError, OverflowError) as error:
-        raise ValueError(f"a field has the wrong type ({error})") from error
+        raise Refusal(f"a field has the wrong type ({error})") from error

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from agents.policies.base import Policy
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names, one_policy
 from tetris_gym.states import States
@@ -40,9 +41,7 @@ class LinearPolicy(Policy):
         """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them."""
         features = np.asarray(observations, np.float32)
         if features.ndim < 2 or features.shape[-1] != len(self.features):
-            raise ValueError(
-                f"the policy needs the features {', '.join(self.features)}, but got shape {features.shape}"
-            )
+            raise Refusal(f"the policy needs the features {', '.join(self.features)}, but got shape {features.shape}")
         scores = (features * self._scoring_weights).cumsum(-1)[..., -1]  # unlike `sum`, in the engine's order
         return np.where(masks, scores, -np.inf).argmax(-1)
 
@@ -54,7 +53,7 @@ class LinearPolicy(Policy):
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
         if rules.width != self.rules.width and any(name.startswith("height_") for name in self.features):
-            raise ValueError(f"the policy weighs each column of a board {self.rules.width} wide, not {rules.width}")
+            raise Refusal(f"the policy weighs each column of a board {self.rules.width} wide, not {rules.width}")
         return super().simulator(rules, jobs)
 
     def to_json(self) -> dict[str, Any]:

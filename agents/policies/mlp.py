@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from agents.policies.base import Policy
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
 from tetris_gym.states import States
@@ -34,19 +35,19 @@ class MlpPolicy(Policy):
         size = self.rules.actions * len(self.features)
         for number, (weights, biases) in enumerate(self.layers, 1):
             if biases.ndim != 1 or weights.shape != (len(biases), size):
-                raise ValueError(
+                raise Refusal(
                     f"layer {number} must have {size} weights and a bias for each unit, but has weights of shape"
                     f" {weights.shape} and biases of shape {biases.shape}"
                 )
             size = len(biases)
         if not self.layers or size != self.rules.actions:
-            raise ValueError(f"the last layer must have a unit for each of the {self.rules.actions} actions")
+            raise Refusal(f"the last layer must have a unit for each of the {self.rules.actions} actions")
 
     def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
         """The action for one (A, F) observation and its mask, or the actions for a batch."""
         table, shape = np.asarray(observations, np.float64), (self.rules.actions, len(self.features))
         if table.shape[-2:] != shape:
-            raise ValueError(f"the policy needs observations of shape {shape}, not {table.shape}")
+            raise Refusal(f"the policy needs observations of shape {shape}, not {table.shape}")
         signal = table.reshape(*table.shape[:-2], shape[0] * shape[1])
         for weights, biases in self.layers[:-1]:
             signal = np.tanh(signal @ weights.T + biases)
@@ -59,7 +60,7 @@ class MlpPolicy(Policy):
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
         if rules.width != self.rules.width:
-            raise ValueError(f"the network has the actions of a board {self.rules.width} wide, not {rules.width}")
+            raise Refusal(f"the network has the actions of a board {self.rules.width} wide, not {rules.width}")
         return super().simulator(rules, jobs)
 
     def to_json(self) -> dict[str, Any]:
@@ -76,7 +77,7 @@ def _numbers(values: ArrayLike) -> NDArray[np.float64]:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise ValueError("the rows of a layer's weights differ in length") from error
+        raise Refusal("the rows of a layer's weights differ in length") from error
     if array.dtype.kind not in "fiu" or not (np.abs(array) <= _LARGEST).all():
-        raise ValueError("weights and biases must be finite numbers in the range of float32")
+        raise Refusal("weights and biases must be finite numbers in the range of float32")
     return array.astype(np.float64)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from agents.policies.base import Policy
 from agents.policies.linear import published
+from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.game import KERNEL
 from tetris_gym.rules import whole_number
@@ -32,9 +33,9 @@ def _compiled() -> Any:
 def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
     """The (inputs, units) of each layer. Those after the first have one more row, for the biases."""
     if not isinstance(hidden, list | tuple) or not 1 <= len(hidden) <= MAX_HIDDEN_LAYERS:
-        raise ValueError(f"hidden must list the units of 1 to {MAX_HIDDEN_LAYERS} layers, not {hidden!r:.60}")
+        raise Refusal(f"hidden must list the units of 1 to {MAX_HIDDEN_LAYERS} layers, not {hidden!r:.60}")
     if any(whole_number("a hidden layer's size", units, BLOCK, MAX_UNITS) % BLOCK for units in hidden):
-        raise ValueError(f"the size of each hidden layer must be a multiple of {BLOCK}, not {list(hidden)}")
+        raise Refusal(f"the size of each hidden layer must be a multiple of {BLOCK}, not {list(hidden)}")
     inputs = [_compiled().count_patterns(rules.width, rules.height), *(units + 1 for units in hidden)]
     return list(zip(inputs, [*hidden, 1], strict=True))
 
@@ -63,11 +64,11 @@ class ValuePolicy(Policy):
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
         self.layers = [np.asarray(layer) for layer in layers]
         if any(layer.ndim != 2 or layer.dtype != np.int16 for layer in self.layers):
-            raise ValueError("each layer must be a matrix of int16")
+            raise Refusal("each layer must be a matrix of int16")
         self.hidden = [layer.shape[1] for layer in self.layers[:-1]]
         needed, shapes = layer_shapes(self.rules, self.hidden), [layer.shape for layer in self.layers]
         if shapes != needed:
-            raise ValueError(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
+            raise Refusal(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
         self._network = _compiled().Network(self.layers, SHORTLIST.weights, self.candidates)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -111,9 +112,9 @@ class ValuePolicy(Policy):
         try:
             data = stream.decompress(base64.b64decode(stored["weights"], validate=True), 2 * ends[-1] + 1)
         except (zlib.error, ValueError) as error:
-            raise ValueError(f"its weights cannot be unpacked ({error})") from error
+            raise Refusal(f"its weights cannot be unpacked ({error})") from error
         if len(data) != 2 * ends[-1] or not stream.eof:
-            raise ValueError(
+            raise Refusal(
                 f"its weights are cut short, or are not those of hidden layers {stored['hidden']} for a"
                 f" {_size(rules)} board"
             )
@@ -123,7 +124,7 @@ class ValuePolicy(Policy):
 
     def _check(self, rules: Rules) -> None:
         if _size(rules) != _size(self.rules):
-            raise ValueError(
+            raise Refusal(
                 f"the value network was trained on a {_size(self.rules)} board and cannot play on {_size(rules)}:"
                 f" train one with `stew-tetris train value --width {rules.width} --height {rules.height}`"
             )
@@ -133,7 +134,7 @@ class ValuePolicy(Policy):
     ) -> None:
         self._check(simulator.rules)
         if simulator.feature_names != self.features:
-            raise ValueError("the value policy needs a simulator with the bcts features: use `policy.simulator`")
+            raise Refusal("the value policy needs a simulator with the bcts features: use `policy.simulator`")
         run_on_rows(partial(loop, simulator.engine), arrays, shared, size, simulator.jobs)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from regression.errors import Refusal
 from regression.sources import SOURCES
 from regression.studies import SIZES
 from regression.terminal import print_table, printable
@@ -67,7 +68,7 @@ class Data:
             return ["diabetes"]
         if found := [name for name in SOURCES if (self.data_dir / f"{name}.csv").exists()]:
             return found
-        raise ValueError(f"{self.data_dir} is not a folder with any of {', '.join(f'{name}.csv' for name in SOURCES)}")
+        raise Refusal(f"{self.data_dir} is not a folder with any of {', '.join(f'{name}.csv' for name in SOURCES)}")
 
     def load(self, names: Sequence[str]) -> list["DataSet"]:
         """These public data sets, and then the user's."""
@@ -75,7 +76,7 @@ class Data:
         from regression.tables import load_problem
 
         if (self.csv is None) != (self.target is None) or (self.csv is None and (self.predictors or self.categories)):
-            raise ValueError("--csv and --target go together, and --predictors and --categories need them")
+            raise Refusal("--csv and --target go together, and --predictors and --categories need them")
         loaded = [load_data_set(name, self.data_dir) for name in names]
         if self.csv is None or self.target is None:
             return loaded
@@ -146,7 +147,7 @@ def paths(*, running: Running, data: Data = NO_DATA, data_set: str | None = None
     from regression.studies.paths import study
 
     if data_set and data.csv:
-        raise ValueError("the paths are of one data set: give --data-set or --csv, not both")
+        raise Refusal("the paths are of one data set: give --data-set or --csv, not both")
     name = data_set or ("rent" if running.full or "rent" in data.at_hand() else "diabetes")
     (loaded,) = data.load([] if data.csv else [name])
     study(loaded, running.start(quick=3, full=3))

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 
 LARGEST = 1e6
@@ -24,9 +25,9 @@ class Prior(NamedTuple):
         try:
             first, second = map(float, numbers.split(","))
         except ValueError:
-            raise ValueError(wanted) from None
+            raise Refusal(wanted) from None
         if not (abs(first) <= LARGEST and (first if family == "U" else 0) <= second <= LARGEST):
-            raise ValueError(wanted)
+            raise Refusal(wanted)
         return cls(family, first, second)
 
     def __str__(self) -> str:

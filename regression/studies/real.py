@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regression.datasets import DataSet
+from regression.errors import Refusal
 from regression.lasso import lasso_directions
 from regression.least_squares import Array, Problems
 from regression.rivals import fit_methods, impute_means
@@ -34,11 +35,11 @@ class Prepared(NamedTuple):
 def prepare(data: DataSet) -> Prepared:
     """As in the paper: impute, standardize and find the lasso's directions on all rows, the test rows included."""
     if len(data.y) <= SIZES[0]:
-        raise ValueError(f"{data.name} has {len(data.y)} rows, and the study needs at least {SIZES[0] + 1}")
+        raise Refusal(f"{data.name} has {len(data.y)} rows, and the study needs at least {SIZES[0] + 1}")
     table = np.column_stack([impute_means(data.X), data.y])
     whole = Problems.of_rows(table, data.y, standardize=True, fit_intercept=True)
     if whole.scale[0, -1] == 0:
-        raise ValueError(f"the target of {data.name} is constant")
+        raise Refusal(f"the target of {data.name} is constant")
     table = (table - whole.centre[0, :-1]) * whole.scale[0]
     X, y = table[:, :-1].copy(), table[:, -1].copy()
     return Prepared(data.name, X, y, lasso_directions(X, y))
@@ -78,7 +79,7 @@ def study(data_sets: Sequence[DataSet], run: Run) -> dict[str, dict[str, Array]]
     """Write the tables and figures. Gives the median RMSE, averaged over data sets, as [title][method][size]."""
     names = [data.name for data in data_sets]
     if not names or len(set(names)) < len(names):
-        raise ValueError(f"the study needs one or more data sets with different names, not {names}")
+        raise Refusal(f"the study needs one or more data sets with different names, not {names}")
     task = partial(repeat, [prepare(data) for data in data_sets], run.seed)
     settings = {"study": "real", "sizes": SIZES, "data": {data.name: data.digest() for data in data_sets}}
     rows, averages = [], {}

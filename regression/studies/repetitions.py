@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.replications import MAX_REPLICATIONS, Task, results_folder, run_replications
 from regression.seeding import seed_sequence
@@ -30,7 +31,7 @@ class Run:
         # Before the folder records the seed, or the corrected command would be refused there.
         seed_sequence(self.seed, "study")
         if not 1 <= self.repetitions <= MAX_REPLICATIONS:
-            raise ValueError(f"repetitions must be from 1 to {MAX_REPLICATIONS:,}, not {self.repetitions}")
+            raise Refusal(f"repetitions must be from 1 to {MAX_REPLICATIONS:,}, not {self.repetitions}")
 
     @contextmanager
     def results(self, task: Task, settings: Mapping[str, Any], extra: int = 0) -> Iterator[list[dict[str, Any]]]:

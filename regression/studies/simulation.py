@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.rivals import fit_methods
 from regression.seeding import seed_sequence
@@ -42,7 +43,7 @@ def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -
 def study(priors: Sequence[Prior], features: int, run: Run) -> dict[str, dict[str, Array]]:
     """Write the tables and figures. Gives the mean test MSE, as [prior][method][training size]."""
     if not priors or not 2 <= features <= MAX_FEATURES:
-        raise ValueError(f"the simulation needs a prior, and from 2 to {MAX_FEATURES} features")
+        raise Refusal(f"the simulation needs a prior, and from 2 to {MAX_FEATURES} features")
     priors = list(dict.fromkeys(priors))
     names = list(map(str, priors))
     settings = {"study": "simulation", "sizes": SIZES, "priors": names, "features": features}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.seeding import seed_sequence
 from regression.storage import read_bytes
@@ -43,17 +44,17 @@ def read_cases(files: Sequence[Path], p1: int) -> Cases:
     y, y_test = read_responses(train_y), read_responses(test_y)
     for inputs, responses, x_path, y_path in ((X, y, train_x, train_y), (X_test, y_test, test_x, test_y)):
         if len(inputs) != len(responses):
-            raise ValueError(f"{x_path} has {len(inputs)} cases, but {y_path} has {len(responses)} responses")
+            raise Refusal(f"{x_path} has {len(inputs)} cases, but {y_path} has {len(responses)} responses")
         if len(inputs) < 2:
-            raise ValueError(f"{x_path} must have at least 2 cases")
+            raise Refusal(f"{x_path} must have at least 2 cases")
     if X.shape[1] != X_test.shape[1]:
-        raise ValueError(f"{train_x} has {X.shape[1]} inputs, but {test_x} has {X_test.shape[1]}")
+        raise Refusal(f"{train_x} has {X.shape[1]} inputs, but {test_x} has {X_test.shape[1]}")
     if names and test_names and names != test_names:
         if odd := sorted(set(names) ^ set(test_names)) or [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"the inputs of {train_x} and {test_x} do not match by name: see {odd[0]!r}")
+            raise Refusal(f"the inputs of {train_x} and {test_x} do not match by name: see {odd[0]!r}")
         X_test = X_test[:, [test_names.index(name) for name in names]]
     if not 0 < p1 < X.shape[1]:
-        raise ValueError(f"--p1 must leave some of the {X.shape[1]} inputs in each group, but is {p1}")
+        raise Refusal(f"--p1 must leave some of the {X.shape[1]} inputs in each group, but is {p1}")
     return Cases(X, y, p1, X_test, y_test)
 
 
@@ -68,13 +69,13 @@ def read_inputs(path: Path) -> tuple[list[str], Array]:
         # R would take a first line of numbers for names, and lose that case.
         names = [] if np.isfinite(_numbers(lines[first])).all() else [name.strip("\"'") for name in lines.pop(first)]
         if not lines:
-            raise ValueError("it has no cases below its header")
+            raise Refusal("it has no cases below its header")
         width = len(next(iter(lines.values())))
         skip = width == len(names) + 1 and bool(names)
         expected = len(names) + skip or width
         for number, fields in lines.items():
             if len(fields) != expected:
-                raise ValueError(f"line {number} has {len(fields)} fields, not {expected}")
+                raise Refusal(f"line {number} has {len(fields)} fields, not {expected}")
         return names, np.array([_finite(fields[skip:], number) for number, fields in lines.items()])
 
 
@@ -89,7 +90,7 @@ def _fields(path: Path) -> dict[int, list[str]]:
     lines = enumerate(read_bytes(path, MAX_BYTES).decode("utf-8-sig").splitlines(), start=1)
     split = ((number, [field for field in FIELD.findall(line) if field[0] != "#"]) for number, line in lines)
     if not (found := {number: fields for number, fields in split if fields}):
-        raise ValueError("it is empty")
+        raise Refusal("it is empty")
     return found
 
 
@@ -103,5 +104,5 @@ def _numbers(fields: list[str]) -> Array:
 def _finite(fields: list[str], line: int) -> Array:
     if not np.isfinite(values := _numbers(fields)).all():
         wrong = next(field for field in fields if not np.isfinite(_numbers([field])).all())
-        raise ValueError(f"line {line}: {wrong!r:.60} is not a finite number like -1234.5")
+        raise Refusal(f"line {line}: {wrong!r:.60} is not a finite number like -1234.5")
     return values

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.two_group.grids import FOLDS, checked_values, combinations
 from regression.two_group.grouped_ridge import GroupedRidge, solve
@@ -29,7 +30,7 @@ class _GroupedRegressor(RegressorMixin, BaseEstimator):
         n, p = inputs.shape
         labels = np.zeros(p, int) if self.feature_groups is None else np.asarray(self.feature_groups)
         if labels.shape != (p,):
-            raise ValueError(f"feature_groups must have a label for each of the {p} columns, not shape {labels.shape}")
+            raise Refusal(f"feature_groups must have a label for each of the {p} columns, not shape {labels.shape}")
         self.groups_, member = np.unique(labels, return_inverse=True)
         return GroupedRidge(inputs, responses.astype(np.float64), member, len(self.groups_), min(folds, n))
 
@@ -65,7 +66,7 @@ class GroupRidgeCV(_GroupedRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if not isinstance(self.cv, Integral) or self.cv < 2:
-            raise ValueError(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
+            raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
         model = self._pose(X, y, self.cv)
         if self.lambdas is None:
             axes = np.outer(model.scales, RELATIVE_PENALTIES)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
+from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.two_group.grouped_ridge import GroupedRidge, squared_errors
 
@@ -67,7 +68,7 @@ def two_groups(X: ArrayLike, y: ArrayLike, p1: int, folds: int = 1) -> GroupedRi
     inputs, responses = check_X_y(X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=min(folds, 2))
     n, p = inputs.shape
     if not isinstance(p1, Integral) or not 0 <= int(p1) <= p:
-        raise ValueError(f"p1 must be a whole number from 0 to the {p} inputs, not {p1!r}")
+        raise Refusal(f"p1 must be a whole number from 0 to the {p} inputs, not {p1!r}")
     return GroupedRidge(inputs, responses.astype(np.float64), (np.arange(p) >= p1).astype(np.intp), 2, min(folds, n))
 
 
@@ -82,16 +83,16 @@ def as_penalties(omega0: float, points: Array) -> tuple[Array, Array]:
 def checked_values(name: str, values: ArrayLike, least: float = 0) -> Array:
     array = np.atleast_1d(values)
     if array.dtype.kind not in "iuf" or array.ndim != 1 or not array.size:
-        raise ValueError(f"{name} must be one or more numbers, not {values!r:.80}")
+        raise Refusal(f"{name} must be one or more numbers, not {values!r:.80}")
     if not least <= float(array.min()) <= float(array.max()) <= EXTREME:
-        raise ValueError(f"{name} must be from {least:g} to {EXTREME:g}, not {values!r:.80}")
+        raise Refusal(f"{name} must be from {least:g} to {EXTREME:g}, not {values!r:.80}")
     return array.astype(np.float64)
 
 
 def combinations(*axes: Array) -> Array:
     """Every point of a grid, along a last axis."""
     if np.prod([float(len(axis)) for axis in axes]) > MAX_GRID_POINTS:
-        raise ValueError(f"the grid has more than the limit of {MAX_GRID_POINTS:,} points")
+        raise Refusal(f"the grid has more than the limit of {MAX_GRID_POINTS:,} points")
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
 
 
@@ -102,5 +103,5 @@ def _priors(omegas: ArrayLike, sigmas: ArrayLike) -> Array:
 def _test_errors(model: GroupedRidge, weights: Array, X_test: ArrayLike, y_test: ArrayLike) -> Array:
     inputs, responses = check_X_y(X_test, y_test, dtype=np.float64, y_numeric=True)
     if inputs.shape[1] != len(model.origin):
-        raise ValueError(f"the test cases have {inputs.shape[1]} inputs, and the training cases {len(model.origin)}")
+        raise Refusal(f"the test cases have {inputs.shape[1]} inputs, and the training cases {len(model.origin)}")
     return squared_errors(model.triangle(inputs, responses.astype(np.float64)), weights) / len(responses)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regression.errors import Refusal
 from regression.least_squares import LARGEST_VALUE, Array
 
 MAX_COLUMNS = 2000
@@ -32,7 +33,7 @@ class GroupedRidge:
         self.columns = [np.flatnonzero(member == group) for group in range(groups)]
         self.sizes = np.array([min(len(columns), self.n) for columns in self.columns])
         if self.sizes.sum() > MAX_COLUMNS:
-            raise ValueError(f"the limit is {MAX_COLUMNS} columns, where a group counts for at most its number of rows")
+            raise Refusal(f"the limit is {MAX_COLUMNS} columns, where a group counts for at most its number of rows")
         # A group's weights lie in the span of its rows, which is the smaller space if the group is wide.
         self.bases = [np.linalg.qr(X[:, each].T)[0] if len(each) > self.n else None for each in self.columns]
         parts = zip(np.array_split(X, folds), np.array_split(y, folds), strict=True)
@@ -41,7 +42,7 @@ class GroupedRidge:
     def rows(self, X: Array, y: Array | float = 0.0) -> Array:
         """[1, X, y], measured from the first training row so that constant columns are exactly zero."""
         if not max(X.max(), -X.min(), np.abs(y).max()) < LARGEST_VALUE:
-            raise ValueError(f"the data have values beyond {LARGEST_VALUE:g}: rescale them")
+            raise Refusal(f"the data have values beyond {LARGEST_VALUE:g}: rescale them")
         blocks = [X[:, each] - self.origin[each] for each in self.columns]
         blocks = [block if basis is None else block @ basis for block, basis in zip(blocks, self.bases, strict=True)]
         return np.column_stack([np.ones(len(X)), *blocks, np.broadcast_to(y - self.level, len(X))])

@@ -4,12 +4,13 @@ import pytest
 from cyclopts import App
 
 from regression import terminal
+from regression.errors import Refusal
 
 
 @pytest.mark.parametrize(
     ("error", "status", "line"),
     [
-        (ValueError("two\nlines \x1b[2J"), 1, r"error: two lines \x1b[2J"),
+        (Refusal("two\nlines \x1b[2J"), 1, r"error: two lines \x1b[2J"),
         (OSError(28, "no space"), 1, "error: no space"),
         (MemoryError(), 1, "error: not enough memory."),
         (KeyboardInterrupt(), 130, "interrupted"),

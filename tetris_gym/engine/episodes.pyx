@@ -14,6 +14,7 @@ from operator import index
 
 from gymnasium.error import ResetNeeded
 
+from tetris_gym.errors import Refusal
 from tetris_gym.rules import PIECES
 from tetris_gym.threads import run_in_slices
 
@@ -99,7 +100,7 @@ cdef class Episodes:
 
     def __cinit__(self, Engine engine not None, observation, Py_ssize_t count=1, int64_t max_steps=0, int jobs=1):
         if not isinstance(observation, str) or observation not in OBSERVATIONS:
-            raise ValueError(f"observation must be one of {', '.join(OBSERVATIONS)}, not {observation!r}")
+            raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {observation!r}")
         self.engine, self.count, self.max_steps, self.jobs = engine, count, max_steps, jobs
         self.spec, self.kernel, self.kind = engine.spec, engine.kernel, OBSERVATIONS.index(observation)
         cdef const Spec* spec = engine.spec
@@ -191,9 +192,9 @@ cdef class Episodes:
         try:
             number = index(action)
         except TypeError:
-            raise ValueError(f"an action must be a whole number, not {action!r}") from None
+            raise Refusal(f"an action must be a whole number, not {action!r}") from None
         if not 0 <= number < self.spec.actions:
-            raise ValueError(f"action {number} is outside the action space, 0 to {self.spec.actions - 1}")
+            raise Refusal(f"action {number} is outside the action space, 0 to {self.spec.actions - 1}")
         cdef cnp.ndarray observation = empty(self.dimensions, self.shape + 1, self.dtype)
         cdef cnp.ndarray mask = empty(1, self.mask_shape + 1, cnp.NPY_INT8)
         self.check(True)
@@ -290,7 +291,7 @@ cdef class Episodes:
         cdef cnp.ndarray given = cnp.PyArray_FROM_O(actions)
         if cnp.PyArray_NDIM(given) != 1 or cnp.PyArray_DIM(given, 0) != self.count or not cnp.PyArray_ISINTEGER(given):
             shape = (<object>given).shape
-            raise ValueError(f"actions must be {self.count} whole numbers, not shape {shape} of {given.dtype}")
+            raise Refusal(f"actions must be {self.count} whole numbers, not shape {shape} of {given.dtype}")
         # A copy, which no other thread can change once it is checked.
         cdef cnp.ndarray own = cnp.PyArray_Cast(given, cnp.NPY_INT64)
         cdef const int64_t* moves = <const int64_t*>data(own)
@@ -298,7 +299,7 @@ cdef class Episodes:
         cdef Py_ssize_t i
         for i in range(self.count):
             if not 0 <= moves[i] < self.spec.actions:
-                raise ValueError(
+                raise Refusal(
                     f"action {given[i]} of game {i} is outside the action space, 0 to {self.spec.actions - 1}"
                 )
             if not autoreset and self.episodes[i].ended:
@@ -318,7 +319,7 @@ cdef class Episodes:
             episode.game.board = position.board
             self.kernel.scan(self.spec, &position.board, episode.game.status.piece, NULL, &table)
             if table.safe_bits == 0:
-                raise ValueError(f"piece {PIECES[episode.game.status.piece]} has no safe placement on this board")
+                raise Refusal(f"piece {PIECES[episode.game.status.piece]} has no safe placement on this board")
         return 0
 
     def reset(self, games, list seeds not None, bytes position, int piece):
@@ -369,7 +370,7 @@ cdef class Episodes:
         cdef Game game
         cdef Py_ssize_t i
         if len(states) != self.count * self.state_bytes or (clocks is not None and len(clocks) != 8 * self.count):
-            raise ValueError(f"the state is damaged, or does not hold {self.count} game(s) of {self.engine.rules}")
+            raise Refusal(f"the state is damaged, or does not hold {self.count} game(s) of {self.engine.rules}")
         for i in range(self.count):
             read(self.engine, source + i * self.state_bytes, &game)
         self.check(False)

@@ -8,6 +8,7 @@ from tetris_gym.engine.layout cimport MAX_ACTIONS, MAX_WIDTH, Piece
 import importlib
 import os
 
+from tetris_gym.errors import Refusal
 from tetris_gym.features import SLOTS, feature_names
 from tetris_gym.rules import Rules
 from tetris_gym.states import refusal, signature
@@ -36,7 +37,7 @@ cdef int FAR = 1000  # higher than any board
 
 cdef const Kernel* load_kernel(name) except NULL:
     if name not in KERNELS:
-        raise ValueError(f"STEW_KERNEL must be one that this processor runs, {', '.join(KERNELS)}; not {name!r}")
+        raise Refusal(f"STEW_KERNEL must be one that this processor runs, {', '.join(KERNELS)}; not {name!r}")
     module = importlib.import_module(f"tetris_gym.engine.kernel_{name}")
     return <const Kernel*>PyCapsule_GetPointer(module.capsule, b"tetris_gym.kernel")
 
@@ -65,7 +66,7 @@ cdef class Engine:
 
     def __cinit__(self, rules, features):
         if type(rules) is not Rules:
-            raise ValueError(f"rules must be a tetris_gym.Rules, not {rules!r}")
+            raise Refusal(f"rules must be a tetris_gym.Rules, not {rules!r}")
         self.rules = rules
         self.feature_names = feature_names(features, rules.width)
         self.kernel_name = KERNEL

@@ -2,6 +2,8 @@
 
 from libc.math cimport fabs, frexp, isfinite, ldexp, rint
 
+from tetris_gym.errors import Refusal
+
 
 def rescale(const double[:, ::1] weights, float[:, ::1] out):
     """Only the ratios within a row matter. Whole multiples of its smallest weight become whole numbers, so that
@@ -14,7 +16,7 @@ def rescale(const double[:, ::1] weights, float[:, ::1] out):
         largest = 0
         for k in range(weights.shape[1]):
             if not isfinite(weights[i, k]):
-                raise ValueError("weights must be finite, but one is NaN or infinite")
+                raise Refusal("weights must be finite, but one is NaN or infinite")
             largest = max(largest, fabs(weights[i, k]))
         unit = largest
         for k in range(weights.shape[1]):

@@ -6,6 +6,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from regression.errors import Refusal
+
 CRITIC_UNITS = 32
 LEAST_VARIANCE = 1e-3  # so that a feature which never varies gets no endless step
 
@@ -66,7 +68,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
     def _build_mlp_extractor(self) -> None:
         space = self.observation_space
         if not isinstance(space, Box) or len(space.shape) != 2:
-            raise ValueError(f'AfterstatePolicy needs observation="features", not a space of shape {space.shape}')
+            raise Refusal(f'AfterstatePolicy needs observation="features", not a space of shape {space.shape}')
         self.mlp_extractor = AfterstateNetworks(space)
 
     def _build(self, lr_schedule: Schedule) -> None:

@@ -1,0 +1,13 @@
+"""Our own refusals. A command shows one as a line of text, and any other exception with its traceback."""
+
+
+class Refusal(ValueError):
+    """Input that cannot be used, with a message that names the cause."""
+
+    is_refusal = True  # `tetris_gym` imports nothing from here, so the commands know its refusals by this mark
+
+
+class MissingExtra(ImportError):
+    """An optional dependency is not installed. The message says how to install it."""
+
+    is_refusal = True
