@@ -9,16 +9,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regression.directions import Directions, resolve_directions
+from regression.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.errors import Refusal
+from regression.folds import number_groups
 from regression.fused import fused_path
-from regression.least_squares import Array, Problems
+from regression.labels import check_row_labels, column_places
+from regression.least_squares import Array, Problems, Rows, Signs
 from regression.quadratic import equal_weights, stew_path
-from regression.tuning import Folds, PathSolver
+from regression.sparse import as_dense
+from regression.tuning import Folds, PathSolver, TrainingSet
 
 # Between unstandardized columns. Past it, the smallest is lost in the rounding of the largest.
 MAX_SCALE_RATIO = 1_000_000
@@ -33,27 +37,38 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "coef_")
-        return validate_data(self, X, reset=False, dtype=[np.float64, np.float32]) @ self.coef_ + self.intercept_
+        rows = validate_data(self, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
+        return rows @ self.coef_ + self.intercept_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
-        matrix, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, skip_check_array=_is_clean(X, y))
+        if _is_clean(X, y):
+            self.n_features_in_ = np.shape(X)[1]
+            vars(self).pop("feature_names_in_", None)
+            return np.asarray(X), np.asarray(y)
+        check_row_labels(X, y=y)
+        matrix, target = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True)
         return matrix, target.astype(np.float64, copy=False)
 
-    def _direct(self, problems: Problems, training_sets: Iterable[tuple[Array, Array]]) -> Array | None:
+    def _direct(self, problems: Problems, training_sets: Iterable[TrainingSet]) -> Signs:
         if not self.standardize:
             _check_scales(problems)
         names = getattr(self, "feature_names_in_", None)
         given = resolve_directions(self.directions, self.n_features_in_, training_sets, names)
-        self.directions_ = (problems.signs if given is None else np.atleast_2d(given))[0].astype(int)
+        self.directions_ = problems.all_directions(given)[0].astype(int)
         return given
 
-    def _pose(self, X: ArrayLike, y: ArrayLike) -> tuple[Problems, Array | None]:
+    def _pose(self, X: ArrayLike, y: ArrayLike) -> tuple[Problems, Signs]:
         data = self._validate(X, y)
         problems = Problems.of_rows(*data, self.standardize, self.fit_intercept)
-        return problems, self._direct(problems, [data])
+        return problems, self._direct(problems, [(*data, None)])
 
     def _keep(self, problems: Problems, weights: Array) -> Self:
         self.coef_, intercept = problems.in_original_units(weights)
@@ -64,7 +79,7 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
 class _PenalizedRegressor(_DirectedRegressor):
     alpha: float
 
-    def _solver(self, directions: Array | None) -> PathSolver:
+    def _solver(self, directions: Signs) -> PathSolver:
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -95,8 +110,8 @@ class STEW(_PenalizedRegressor):
     alpha : the strength of the penalty. 0 gives least squares, and a large value equal weights.
     q : 2, or 1 to fuse weights exactly.
     directions : the sign that each column's effect is expected to have. "correlation" takes that of its correlation
-        with y, and "lasso" that of its weight in a cross-validated lasso. Or give +1 or -1 for each column, in
-        order or by name.
+        with y. "auto" does too, unless its least-squares weight is significant and has the other sign. "lasso" takes
+        that of its weight in a cross-validated lasso. Or give +1 or -1 for each column, in order or by name.
     standardize : whether to divide each column by its standard deviation, so that its units do not matter.
     fit_intercept : whether to fit an unpenalized intercept.
 
@@ -110,7 +125,7 @@ class STEW(_PenalizedRegressor):
         self,
         alpha: float = 1.0,
         q: int = 2,
-        directions: Directions = "correlation",
+        directions: Directions = DEFAULT_DIRECTIONS,
         standardize: bool = True,
         fit_intercept: bool = True,
     ) -> None:
@@ -120,7 +135,7 @@ class STEW(_PenalizedRegressor):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
 
-    def _solver(self, directions: Array | None) -> PathSolver:
+    def _solver(self, directions: Signs) -> PathSolver:
         return _stew_solver(self.q, directions)
 
 
@@ -134,7 +149,7 @@ class TotalVariation(_PenalizedRegressor):
         self,
         alpha: float = 1.0,
         order: ArrayLike | None = None,
-        directions: Directions = "correlation",
+        directions: Directions = DEFAULT_DIRECTIONS,
         standardize: bool = True,
         fit_intercept: bool = True,
     ) -> None:
@@ -144,22 +159,19 @@ class TotalVariation(_PenalizedRegressor):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
 
-    def _solver(self, directions: Array | None) -> PathSolver:
-        p = self.n_features_in_
-        places: dict[Any, int] = {name: i for i, name in enumerate(getattr(self, "feature_names_in_", ()))}
-        places.update(zip(range(p), range(p), strict=True))
+    def _solver(self, directions: Signs) -> PathSolver:
+        p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
+        if hasattr(self.order, "keys") and any(isinstance(key, str) for key in dict(self.order)):
+            raise Refusal("order must be a list of the columns, not a value for each name")
         listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
-        chain = [places.get(column, -1) for column in listed]
-        if sorted(chain) != list(range(p)):
-            raise Refusal(f"order must list each of the {p} columns once, by name or from 0, not {self.order!r:.80}")
-        return partial(fused_path, directions=directions, chain=np.array(chain))
+        return partial(fused_path, directions=directions, chain=column_places("order", listed, p, names))
 
 
 class EqualWeights(_DirectedRegressor):
     """One least-squares weight for all the directed, standardized columns: the limit of `STEW`, with its options."""
 
     def __init__(
-        self, directions: Directions = "correlation", standardize: bool = True, fit_intercept: bool = True
+        self, directions: Directions = DEFAULT_DIRECTIONS, standardize: bool = True, fit_intercept: bool = True
     ) -> None:
         self.directions = directions
         self.standardize = standardize
@@ -182,7 +194,7 @@ class STEWCV(_DirectedRegressor):
     ----------
     q, directions, standardize, fit_intercept : as for `STEW`.
     alphas : the values to try. By default 100, log-spaced from nearly least squares to equal weights.
-    cv : by default there are k = min(10, n) folds, and row i is in fold i % k. Or anything that scikit-learn takes.
+    cv : by default at most 10 folds, which do not depend on the order of the rows. Or anything that scikit-learn takes.
 
     Attributes
     ----------
@@ -196,7 +208,7 @@ class STEWCV(_DirectedRegressor):
     def __init__(
         self,
         q: int = 2,
-        directions: Directions = "correlation",
+        directions: Directions = DEFAULT_DIRECTIONS,
         standardize: bool = True,
         fit_intercept: bool = True,
         alphas: ArrayLike | None = None,
@@ -209,22 +221,39 @@ class STEWCV(_DirectedRegressor):
         self.alphas = alphas
         self.cv = cv
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`groups` goes to a `cv` that splits by group."""
-        if groups is not None and self.cv is None:
-            raise Refusal("groups need a cv that splits by group, such as GroupKFold()")
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Rows with one label in `groups` share a fold. A `cv` that does not split by group refuses them."""
+        check_row_labels(X, groups=groups)
         data = self._validate(X, y)
-        splits = None
-        if self.cv is not None:
-            rows = np.arange(len(data[1]))  # turns masks into positions
-            splits = [(rows[train], rows[test]) for train, test in check_cv(self.cv).split(*data, groups)]
-        folds = Folds(*data, self.standardize, self.fit_intercept, splits)
+        splits = None if self.cv is None else self._splits(*data, groups)
+        folds = Folds(*data, self.standardize, self.fit_intercept, splits, groups)
         directions = self._direct(folds.whole, folds.training_sets())
         path = folds.tune(_stew_solver(self.q, directions), _checked_grid(self.alphas))
         self.alphas_, self.mse_path_, self.coef_path_ = path.alphas, path.fold_errors.T, path.coefs
         self.alpha_ = float(path.alphas[path.best])
         self.coef_, self.intercept_ = path.chosen
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """With metadata routing on, `groups` is asked for on behalf of `cv`."""
+        splitter = GroupKFold() if self.cv is None else check_cv(self.cv)  # the default folds take groups as it does
+        router = MetadataRouter(owner=self).add_self_request(self)
+        return router.add(splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+
+    def _splits(self, X: Array, y: Array, groups: ArrayLike | None) -> list[tuple[Rows, Rows]]:
+        rows = np.arange(len(y))  # turns masks into positions
+        splitter = check_cv(self.cv)
+        ignored = f"cv={self.cv!r:.60} does not split by group: leave cv out, or use one such as GroupKFold()"
+        # A splitter of scikit-learn's says whether it uses groups. Of any other, only its splits can tell.
+        unproven = groups is not None and not get_routing_for_object(splitter).consumes("split", ["groups"])
+        if unproven and type(splitter).__module__.startswith("sklearn."):
+            raise Refusal(ignored)
+        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+        if unproven and groups is not None:
+            group_of = number_groups(groups, len(y))[1]
+            if any(np.isin(group_of[test], group_of[train]).any() for train, test in splits):
+                raise Refusal(ignored)
+        return splits
 
 
 def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
@@ -239,7 +268,7 @@ def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
     )
 
 
-def _stew_solver(q: int, directions: Array | None) -> PathSolver:
+def _stew_solver(q: int, directions: Signs) -> PathSolver:
     if not isinstance(q, Real) or q not in (1, 2):
         raise Refusal(f"q must be 1 or 2, not {q!r}")
     return partial(stew_path if q == 2 else fused_path, directions=directions)

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from regression._fusion import Staircase
-from regression.least_squares import Array, Problems
+from regression.least_squares import Array, Problems, Rows, Signs
 from regression.quadratic import equal_weights, stew_path
-from regression.tuning import Rows, grid_below
+from regression.tuning import grid_below
 
 
 def fused_path(
-    problems: Problems, alphas: Array | None, directions: Array | None = None, chain: Rows | None = None
+    problems: Problems, alphas: Array | None, directions: Signs = None, chain: Rows | None = None
 ) -> tuple[Array, Array]:
     """Penalizes |w_i - w_j| for the neighbours in `chain`, or without one for all pairs."""
     u = problems.directions(directions)
@@ -48,7 +48,7 @@ def _gram(problems: Problems, k: int, live: Rows, flips: Array) -> Callable[[Arr
     return (problems.matrix[k][live[:, None], live] * flips * flips[:, None]).dot
 
 
-def _fusing_penalty(problems: Problems, directions: Array | None, live: Rows, all_pairs: bool) -> float:
+def _fusing_penalty(problems: Problems, directions: Signs, live: Rows, all_pairs: bool) -> float:
     """The least alpha at which all of the first problem's weights are equal: no step gains more than it costs."""
     fitted = problems.times_gram(equal_weights(problems, directions)[:, None])[0, 0]
     pulls = ((problems.xy[0] - fitted) * problems.directions(directions)[0])[live]

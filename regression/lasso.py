@@ -15,7 +15,7 @@ from sklearn.linear_model import enet_path
 # The solver behind `enet_path`, whose own checks cost several times as much as solving a small problem.
 from sklearn.linear_model._cd_fast import enet_coordinate_descent_gram
 
-from regression.least_squares import Array, Problems
+from regression.least_squares import Array, Problems, Rows, Signs
 from regression.tuning import Folds, grid_below
 
 
@@ -24,7 +24,7 @@ class Net(NamedTuple):
 
     mixing: float = 1.0
     nonnegative: bool = False
-    directions: Array | None = None  # as for `Problems.directions`
+    directions: Signs = None
 
 
 def lasso_paths(
@@ -50,12 +50,12 @@ def lasso_paths(
     return alphas, weights
 
 
-def lasso_directions(X: Array, y: Array) -> Array:
+def lasso_directions(X: Array, y: Array, groups: Rows | None = None) -> Array:
     """The signs of a cross-validated lasso's weights, and of the correlation where it gives no weight."""
     signs = Problems.of_rows(X, y, standardize=True, fit_intercept=True).signs[0]
-    if len(y) < 2:
+    if len(y) < 2 or (groups is not None and groups.min() == groups.max()):
         return signs
-    coef = Folds(X, y).tune(partial(lasso_paths, nets=[Net()])).part(0).chosen.coef
+    coef = Folds(X, y, groups=groups).tune(partial(lasso_paths, nets=[Net()])).part(0).chosen.coef
     return np.where(coef == 0, signs, np.sign(coef))
 
 

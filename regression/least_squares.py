@@ -4,17 +4,25 @@ With more rows than columns the data are read once, in blocks, and only their mo
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from regression.errors import Refusal
 
 Array = NDArray[np.float64]
+Rows = NDArray[np.intp]
+# One direction for each column, or a row of them for each problem. Or, to learn them from each problem's own rows,
+# "auto" for `Problems.evident_signs` and None for the signs of the correlations.
+Signs = Array | Literal["auto"] | None
 
 EPSILON = np.finfo(np.float64).eps
 BLOCK_CELLS = 2**17
+SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
+STEADYING_RIDGE = 1e-6  # on the correlation matrix, so that dependent columns share their evidence
 # Squares of values beyond this, or of their inverses, would leave the range of a double.
 LARGEST_VALUE = 1e100
 quiet_overflow = np.errstate(over="ignore", invalid="ignore")  # `_prepare` refuses such values, and says why
@@ -29,26 +37,28 @@ class Moments(NamedTuple):
 
     @classmethod
     @quiet_overflow
-    def of_folds(cls, X: Array, y: Array, k: int) -> Self:
-        """The moments of k folds, where row i is in fold i % k."""
+    def of_folds(cls, X: Array, y: Array, fold_of: Rows | None = None) -> Self:
+        """The moments of each fold, or without `fold_of` those of all the rows."""
         n, p = X.shape
-        # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
-        origin = np.zeros((k, p + 2))
-        origin[:, :p], origin[:, p] = X[:k], y[:k]
+        members, count = (None, np.array([n])) if fold_of is None else _members(fold_of)
+        k, longest = len(count), n if members is None else members.shape[1]
         sums = np.zeros((k, p + 2, p + 2))
-        step = k * max(BLOCK_CELLS // (k * (p + 2)), 512)
-        for start in range(0, n, step):
-            rows = min(step, n - start)
-            folds = np.zeros((-(-rows // k), k, p + 2))
-            block = folds.reshape(-1, p + 2)
-            block[:rows, :p], block[:rows, p], block[:, -1] = X[start : start + rows], y[start : start + rows], 1
-            folds -= origin
-            block[rows:] = 0
-            folds = folds.transpose(1, 0, 2)
-            sums += folds.mT @ folds
-        count, total = sums[:, -1, -1], sums[:, -1, :-1]
+        step = max(BLOCK_CELLS // (k * (p + 2)), 512)
+        for start in range(0, longest, step):
+            rows = slice(start, start + step) if members is None else members[:, start : start + step]
+            block = np.empty((k, min(step, longest - start), p + 2))
+            block[:, :, :p], block[:, :, p] = X[rows], y[rows]
+            block[:, :, -1] = 0
+            if start == 0:
+                # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
+                origin = block[:, :1].copy()
+                origin[:, :, -1] = -1  # leaves a column of ones, whose products are the totals
+            block -= origin
+            sums += block.mT @ block
+        total = sums[:, -1, :-1]
         shift = total / count[:, None]
-        return cls(count, origin[:, :-1] + shift, sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :])
+        scatter = sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :]
+        return cls(count.astype(np.float64), origin[:, 0, :-1] + shift, scatter)
 
     @quiet_overflow
     def pooled(self, members: Array) -> "Moments":
@@ -94,7 +104,7 @@ class Problems:
     @quiet_overflow
     def of_rows(cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
         if not is_wide(X):
-            return cls.of_moments(Moments.of_folds(X, y, 1), standardize, fit_intercept, first)
+            return cls.of_moments(Moments.of_folds(X, y), standardize, fit_intercept, first)
         rows = np.column_stack([X, y])[None]
         origin = rows[:, 0].copy()  # as in `Moments.of_folds`
         rows -= origin
@@ -109,14 +119,34 @@ class Problems:
         products = rows[0, :, -1] @ rows
         return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, True, first)
 
-    def directions(self, given: Array | None) -> Array:
-        """(K, p) of +1 and -1, and 0 for columns that are not live.
+    def directions(self, given: Signs) -> Array:
+        """(K, p) of +1 and -1, and 0 for columns that are not live."""
+        return self.all_directions(given) * (self.scale != 0)
 
-        `given` is one direction for each column, a row of them for each problem, or None for those of the correlations.
-        """
-        if given is not None and given.ndim == 2:
-            given = given[self.first : self.first + len(self.count)]
-        return (self.signs if given is None else given) * (self.scale != 0)
+    def all_directions(self, given: Signs) -> Array:
+        """(K, p) of +1 and -1, also for columns that are not live. Fixed directions come as one row."""
+        if given is None:
+            return self.signs
+        if isinstance(given, str):
+            return self.evident_signs
+        return given[self.first : self.first + len(self.count)] if given.ndim == 2 else given[None]
+
+    @cached_property
+    def evident_signs(self) -> Array:
+        """(K, p) the sign of each least-squares weight that a t test finds significant, and elsewhere `signs`."""
+        freedom = self.count - 1 - (self.scale != 0).sum(axis=1)
+        if self.wide or freedom.max() < 1:
+            return self.signs
+        # b = H X'y and var(b) = s^2 H X'X H, where H = (X'X + R)^-1 for a slight diagonal ridge R.
+        squares = self.column_squares()
+        ridge = STEADYING_RIDGE * squares + (squares == 0)
+        inverse = np.linalg.inv(self.matrix + ridge[:, None] * np.eye(ridge.shape[1]))
+        weights = (inverse @ self.xy[:, :, None])[:, :, 0]
+        variances = np.vecdot(inverse @ self.matrix, inverse)
+        noise = (self.yy - np.vecdot(weights, self.xy)) / np.maximum(freedom, 1)
+        critical = stdtrit(freedom, SIGNIFICANCE / 2)  # NaN without freedom, so that nothing is significant
+        significant = weights * weights > (critical * critical * noise)[:, None] * variances
+        return np.where(significant, np.sign(weights), self.signs)
 
     def times_gram(self, weights: Array) -> Array:
         """X'Xw for weights of shape (K, L, p)."""
@@ -141,6 +171,16 @@ class Problems:
 
 def is_wide(X: Array) -> bool:
     return X.shape[1] > max(X.shape[0], 64)
+
+
+def _members(fold_of: Rows) -> tuple[Rows, Rows]:
+    """A table with each fold's rows on a line, and their numbers. Short lines are filled up with their first row."""
+    count = np.bincount(fold_of)
+    by_fold = fold_of.astype(np.min_scalar_type(len(count))).argsort(kind="stable")  # small integers sort in one pass
+    filled = np.arange(count.max()) < count[:, None]
+    members = by_fold[count.cumsum() - count, None].repeat(filled.shape[1], axis=1)
+    members[filled] = by_fold
+    return members, count
 
 
 def _prepare(

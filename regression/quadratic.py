@@ -6,18 +6,18 @@ penalty is p |d|^2 at the best g. So STEW is ridge regression on what is left af
 
 import numpy as np
 
-from regression.least_squares import Array, Problems
+from regression.least_squares import Array, Problems, Signs
 from regression.tuning import GRID_SIZE
 
 
-def equal_weights(problems: Problems, directions: Array | None = None) -> Array:
+def equal_weights(problems: Problems, directions: Signs = None) -> Array:
     """(K, p): the directions, times the least-squares weight of the sum of the directed columns."""
     u = problems.directions(directions)
     _, inverse = _common_column(problems, u)
     return u * np.vecdot(u, problems.xy)[:, None] * inverse
 
 
-def stew_path(problems: Problems, alphas: Array | None, directions: Array | None = None) -> tuple[Array, Array]:
+def stew_path(problems: Problems, alphas: Array | None, directions: Signs = None) -> tuple[Array, Array]:
     u = problems.directions(directions)
     return _shrink(problems, alphas, u, np.maximum(np.vecdot(u, u), 1))
 

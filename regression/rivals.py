@@ -8,14 +8,19 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from regression.directions import Directions, resolve_directions
+from regression.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
+from regression.errors import Refusal
+from regression.folds import assign_folds, number_groups, splits
 from regression.fused import fused_path
+from regression.labels import check_row_labels, column_names
 from regression.lasso import Net, lasso_paths
-from regression.least_squares import Array
+from regression.least_squares import Array, Rows, Signs
 from regression.quadratic import equal_weights, ridge_path, stew_path
-from regression.tuning import FOLDS, Fit, Folds, interleaved_folds
+from regression.sparse import as_dense
+from regression.tuning import Fit, Folds
 
 # Of the elastic net, beside ridge's 0 and the lasso's 1.
 MIXINGS = (0.25, 0.5, 0.75)
@@ -30,13 +35,19 @@ class Score(NamedTuple):
     std_error: float
 
     @classmethod
-    def of(cls, losses: Array) -> "Score":
+    def of(cls, losses: Array, groups: ArrayLike | None = None) -> "Score":
+        """With a label for each loss, the standard error takes only the groups to be independent."""
         largest = losses.max() or 1.0  # squares of squared errors could overflow
-        return cls(float(losses.mean()), float(largest * (losses / largest).std(ddof=1) / len(losses) ** 0.5))
+        totals = (losses - losses.mean()) / largest
+        if groups is not None:
+            totals = np.bincount(number_groups(groups, len(losses))[1], totals)
+        # var(mean) = G / (G - 1) * sum_g (the group's summed deviations)^2 / n^2
+        spread = math.sqrt(len(totals) / (len(totals) - 1) * (totals @ totals))
+        return cls(float(losses.mean()), float(largest * spread / len(losses)))
 
 
 def fit_methods(
-    folds: Folds, directions: Sequence[Array | None], elastic_net: bool = True, tolerance: float = 1e-4
+    folds: Folds, directions: Sequence[Signs], elastic_net: bool = True, tolerance: float = 1e-4
 ) -> list[dict[str, Fit]]:
     """Every method's tuned fit, by name, for each set of directions (see `Problems.directions`).
 
@@ -68,30 +79,46 @@ def fit_methods(
 def cross_validated_errors(
     X: Array,
     y: Array,
-    directions: Directions = "correlation",
+    directions: Directions = DEFAULT_DIRECTIONS,
     advance: Callable[[float], object] = lambda share: None,
-    others: Mapping[str, Callable[[Folds, Array | None], Fit]] | None = None,
+    others: Mapping[str, Callable[[Folds, Signs], Fit]] | None = None,
+    groups: ArrayLike | None = None,
 ) -> dict[str, Score]:
     """Each method's mean squared error on rows that it has not seen, by name.
 
-    All methods share the min(10, n) folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
+    All methods share the default folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
     tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean only" predicts
     the training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
-    adds methods by name: each gets the training rows' `Folds` and directions.
+    adds methods by name: each gets the training rows' `Folds` and directions. Rows with one label in `groups` stay
+    together in the outer and the inner folds, and the standard errors are then over groups.
 
     Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
     `MANY_COLUMNS` the two slowest methods, STEW with q = 1 and the elastic net, are left out.
     """
-    X, y = check_X_y(X, y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3)
+    check_row_labels(X, y=y, groups=groups)
+    names = column_names(X)
+    X, y = check_X_y(
+        as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3
+    )
     y = y.astype(np.float64)
+    group_of = None if groups is None else number_groups(groups, len(y))[1]
+    if group_of is not None and group_of.max() < 2:
+        raise Refusal("comparing methods needs at least 3 groups")
     few_columns = X.shape[1] <= MANY_COLUMNS
-    scored = min(FOLDS, len(y), math.ceil(FOLDS * ENOUGH_TEST_ROWS / len(y)))
+    fold_of = assign_folds(X, y, group_of)
+    sizes = np.bincount(fold_of)
+    enough = 1 + int(np.count_nonzero(sizes.cumsum() < ENOUGH_TEST_ROWS))
+    scored = min(len(sizes), enough if group_of is None else max(enough, 2))  # one fold may be one group
     squares = defaultdict(list)
-    for train, test in islice(interleaved_folds(len(y)), scored):
+    tested: list[Rows] = []
+    for train, test in islice(splits(fold_of), scored):
+        if len(train) < 2:
+            raise Refusal("comparing methods needs at least 3 distinct rows")
+        tested.append(test)
         X_train, y_train = X[train], y[train]
         X_test = impute_means(X[test], X_train)
-        folds = Folds(impute_means(X_train), y_train)
-        given = resolve_directions(directions, X.shape[1], folds.training_sets())
+        folds = Folds(impute_means(X_train), y_train, groups=None if group_of is None else group_of[train])
+        given = resolve_directions(directions, X.shape[1], folds.training_sets(), names)
         (fits,) = fit_methods(folds, [given], elastic_net=few_columns, tolerance=1e-6 if few_columns else 1e-4)
         if few_columns:
             fused = folds.tune(partial(fused_path, directions=given)).chosen
@@ -101,7 +128,8 @@ def cross_validated_errors(
         for name, (coef, intercept) in fits.items():
             squares[name].append((X_test @ coef + intercept - y[test]) ** 2)
         advance(1 / scored)
-    return {name: Score.of(np.concatenate(errors)) for name, errors in squares.items()}
+    tested_groups = None if group_of is None else group_of[np.concatenate(tested)]
+    return {name: Score.of(np.concatenate(errors), tested_groups) for name, errors in squares.items()}
 
 
 def impute_means(X: Array, known: Array | None = None) -> Array:

@@ -1,20 +1,21 @@
 """Cross-validation of whole regularization paths. Centring, scaling and directions are learned inside each fold."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from regression.errors import Refusal
-from regression.least_squares import Array, Moments, Problems, is_wide
+from regression.folds import FOLDS, assign_folds, number_groups
+from regression.folds import splits as splits_of
+from regression.least_squares import Array, Moments, Problems, Rows, is_wide
 
-FOLDS = 10
 GRID_SIZE = 100
 STACK_CELLS = 2**20
 
-Rows = NDArray[np.intp]
+TrainingSet = tuple[Array, Array, Rows | None]  # X, y and each row's group
 # Takes problems and a rising grid of penalties (..., L), or None to choose the grid from the first problem.
 # Gives the grid and the weights (K, ..., L, p).
 PathSolver = Callable[[Problems, Array | None], tuple[Array, Array]]
@@ -65,7 +66,10 @@ def interleaved_folds(n: int) -> Iterator[tuple[Rows, Rows]]:
 
 
 class Folds:
-    """The problem on all rows, followed by one on each fold's training rows. Any number of methods can share them."""
+    """The problem on all rows, followed by one on each fold's training rows. Any number of methods can share them.
+
+    The folds are those of `assign_folds`, unless `splits` gives others.
+    """
 
     def __init__(
         self,
@@ -74,18 +78,24 @@ class Folds:
         standardize: bool = True,
         fit_intercept: bool = True,
         splits: Sequence[tuple[Rows, Rows]] | None = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         if len(y) < 2:
             raise Refusal(f"cross-validation needs at least 2 rows, but n_samples={len(y)}")
         if splits is not None and not (splits and all(len(train) and len(test) for train, test in splits)):
             raise Refusal("cv must give at least one split, each with training rows and test rows")
-        self.X, self.y, self.splits = X, y, splits
+        self.X, self.y, self._given_splits = X, y, splits
+        self.groups = None if groups is None else number_groups(groups, len(y))[1]
         self.options = standardize, fit_intercept
+        self._fold_of = assign_folds(X, y, self.groups) if splits is None else None
 
-    def training_sets(self) -> Iterator[tuple[Array, Array]]:
-        yield self.X, self.y
-        for train, _ in self.splits or interleaved_folds(len(self.y)):
-            yield self.X[train], self.y[train]
+    def splits(self) -> Iterable[tuple[Rows, Rows]]:
+        return (self._given_splits or ()) if self._fold_of is None else splits_of(self._fold_of)
+
+    def training_sets(self) -> Iterator[TrainingSet]:
+        yield self.X, self.y, self.groups
+        for train, _ in self.splits():
+            yield self.X[train], self.y[train], None if self.groups is None else self.groups[train]
 
     @cached_property
     def whole(self) -> Problems:
@@ -104,7 +114,7 @@ class Folds:
             squares = np.einsum("klp,klp->kl", vectors @ held_out.about(problems.centre[1:]), vectors)
             squares, counts = np.maximum(squares, 0), held_out.size
         else:
-            splits = enumerate(self.splits or interleaved_folds(len(self.y)), start=1)
+            splits = enumerate(self.splits(), start=1)
             scored = [(self._score(solve, grid, place, *split), len(split[1])) for place, split in splits]
             squares, counts = (np.array(column, float) for column in zip(*scored, strict=True))
         fold_errors = (squares / counts[:, None]).reshape(-1, *grid.shape)
@@ -114,10 +124,10 @@ class Folds:
     def _stack(self) -> tuple[Problems, Moments] | None:
         """All the problems at once, and the held-out moments, unless that would take more memory than the data."""
         n, p = self.X.shape
-        k = min(FOLDS, n)
-        if self.splits is not None or is_wide(self.X) or k * p * p > max(STACK_CELLS, n * p // 4):
+        if self._fold_of is None or is_wide(self.X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
             return None
-        held_out = Moments.of_folds(self.X, self.y, k)
+        held_out = Moments.of_folds(self.X, self.y, self._fold_of)
+        k = len(held_out.size)
         return Problems.of_moments(held_out.pooled(1 - np.eye(k + 1, k, -1)), *self.options), held_out
 
     def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
