@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from regression.choice_fit import MAX_MAGNITUDE, Penalty
 from regression.conditional_logit import ConditionalLogit, ConditionalLogitCV
+from regression.directions import is_learned
 from regression.errors import Refusal
+from regression.folds import assign_set_folds, splits
 from regression.least_squares import Array
-from regression.rivals import Score, impute_means
-from regression.tables import read_table, reading, to_matrix
-from regression.terminal import progress
-from regression.tuning import FOLDS, interleaved_folds
+from regression.progress import progress
+from regression.rivals import Score
+from regression.table_cells import refuse_cell
+from regression.table_format import DEFAULT_FORMAT, TableFormat
+from regression.tables import check_complete, check_magnitudes, load_table, reading, to_matrix
 
 Model = ConditionalLogit | ConditionalLogitCV
 
@@ -24,12 +28,12 @@ Model = ConditionalLogit | ConditionalLogitCV
 @dataclass(frozen=True)
 class Choices:
     names: list[str]
-    X: Array  # NaN where a cell is missing
+    X: Array
     chosen: Array
-    member: NDArray[np.intp]  # each row's set, counted in order of appearance
+    member: NDArray[np.intp]  # each row's set, counted in the order of the labels
     sets: int
-    dropped_rows: int
-    missing_cells: int
+    dropped_rows: int  # for want of a set or a choice
+    unavailable_rows: int
 
 
 def load_choices(
@@ -37,17 +41,26 @@ def load_choices(
     set_column: str,
     chosen_column: str,
     predictors: Sequence[str],
+    *,
+    available: str | None = None,
     categories: Sequence[str] = (),
-    decimal: str | None = None,
+    format: TableFormat = DEFAULT_FORMAT,
 ) -> Choices:
-    """One row for each alternative. Rows with no set or no choice are dropped, with any set that lost its choice."""
-    columns, as_text = [set_column, chosen_column, *predictors], [set_column, *categories]
-    frame = read_table(path, columns, numbers=[chosen_column], categories=as_text, decimal=decimal)
-    labels, chosen = frame.pop(frame.columns[0]), frame.pop(frame.columns[0])
+    """One row for each alternative on offer.
+
+    Rows with no set or no choice are dropped, with any set that lost its choice.
+    """
+    flags = [chosen_column] if available is None else [chosen_column, available]
+    table = load_table(
+        path, [set_column, *flags, *predictors], numbers=flags, categories=[set_column, *categories], format=format
+    )
     with reading(path):
-        if len(odd := chosen[chosen.notna() & ~chosen.isin((0, 1))]):
-            raise Refusal(f"row {odd.index[0]}, column {chosen.name!r}: {odd.iloc[0]:g} is neither 0 nor 1")
-        member, sets = labels.factorize()
+        rows = table.frame
+        _check_flag(rows.iloc[:, 1])
+        if available is not None:
+            rows = rows[_on_offer(rows.iloc[:, 2], rows.iloc[:, 1])]
+        labels, chosen = table.settle_levels(rows.iloc[:, [0]]).iloc[:, 0], rows.iloc[:, 1]
+        member, sets = labels.factorize(sort=True)
         made = np.bincount(member + 1, chosen == 1)[member + 1]
         unknown = np.bincount(member + 1, chosen.isna())[member + 1] > 0
         keep = (member >= 0) & chosen.notna().to_numpy() & ~(unknown & (made == 0))
@@ -56,9 +69,29 @@ def load_choices(
         kept, member = np.unique(member[keep], return_inverse=True)
         if len(kept) == len(member):
             raise Refusal(f"no set in column {labels.name!r} has two rows to choose from")
-        X, names, _ = to_matrix(frame[keep])
-    missing = int(frame[keep].isna().to_numpy().sum())
-    return Choices(names, X, chosen.to_numpy()[keep], member, len(kept), int((~keep).sum()), missing)
+        attributes = table.settle_levels(rows.iloc[keep, 1 + len(flags) :])
+        advice = ": fill it in, or mark alternatives that were not on offer with 0 in a column given as --available"
+        check_complete(attributes, advice if available is None else ", though the alternative is marked --available")
+        check_magnitudes(attributes, MAX_MAGNITUDE)
+        X, names, _ = to_matrix(attributes)
+    return Choices(
+        names, X, chosen.to_numpy()[keep], member, len(kept), int((~keep).sum()), len(table.frame) - len(rows)
+    )
+
+
+def _check_flag(column: pd.Series) -> None:
+    odd = (column.notna() & ~column.isin((0, 1))).to_numpy()
+    if odd.any():
+        raise refuse_cell(column, odd, "is neither 0 nor 1")
+
+
+def _on_offer(available: pd.Series, chosen: pd.Series) -> pd.Series:
+    _check_flag(available)
+    check_complete(available[chosen.notna()].to_frame(), ", and --available needs 0 or 1 in every row")
+    impossible = ((available == 0) & (chosen == 1)).to_numpy()
+    if impossible.any():
+        raise refuse_cell(available, impossible, "marks the chosen alternative as not on offer")
+    return available != 0
 
 
 def make_model(penalty: Penalty, alpha: float | None, **options: Any) -> Model:
@@ -68,6 +101,36 @@ def make_model(penalty: Penalty, alpha: float | None, **options: Any) -> Model:
     if alpha and penalty == "none":
         raise Refusal("--alpha needs a --penalty: stew or ridge")
     return ConditionalLogit(alpha or 0.0, penalty, **options)
+
+
+def notes(choices: Choices, model: Model) -> list[str]:
+    """What a reader of a fitted model's weights should know."""
+
+    def listed(mask: ArrayLike) -> str:
+        return ", ".join(repr(choices.names[place]) for place in np.flatnonzero(mask))
+
+    found = []
+    if model.constant_.any():
+        found.append(
+            f"Note: the weight is 0 for {listed(model.constant_)}. "
+            "A column that is constant within every set cannot explain a choice between its alternatives."
+        )
+    undetermined = np.isinf(model.std_error_) & ~model.constant_
+    if undetermined.any():
+        found.append(
+            f"Note: the data leave the weight open for {listed(undetermined)}, so its standard error is infinite. "
+            "Such a column depends on others, or predicts choices perfectly."
+        )
+    if is_learned(model.directions):
+        # A penalty or a constraint bends the weights toward the directions, so they are checked against a free fit.
+        free = ConditionalLogit().fit(choices.X, choices.chosen, choices.member)
+        against = free.coef_ * model.directions_ < 0
+        if against.any():
+            found.append(
+                f"Note: the learned direction contradicts the unpenalized fit for {listed(against)}. "
+                "STEW, equal weights and --nonnegative follow the directions: give --directions if you know the signs."
+            )
+    return found
 
 
 def compare(choices: Choices, model: Model) -> dict[str, Score]:
@@ -85,13 +148,13 @@ def compare(choices: Choices, model: Model) -> dict[str, Score]:
     if all(model.get_params() != rival.get_params() for rival in models.values()):
         models = {"this fit": clone(model), **models}
     losses: dict[str, list[Array]] = {name: [] for name in models}
-    with progress("Cross-validating", min(FOLDS, choices.sets)) as advance:
-        for _, test in interleaved_folds(choices.sets):
-            held = np.isin(choices.member, test)
-            training = impute_means(choices.X[~held]), choices.chosen[~held], choices.member[~held]
-            held_out = impute_means(choices.X[held], choices.X[~held]), choices.member[held]
+    fold_of = assign_set_folds(choices.X, choices.chosen, choices.member)
+    with progress("Cross-validating", fold_of.max() + 1) as advance:
+        for train, test in splits(fold_of[choices.member]):
+            training = choices.X[train], choices.chosen[train], choices.member[train]
+            held_out = choices.X[test], choices.member[test]
             for name, each in models.items():
-                losses[name].append(-each.fit(*training).predict_log_proba(*held_out)[choices.chosen[held] == 1])
+                losses[name].append(-each.fit(*training).predict_log_proba(*held_out)[choices.chosen[test] == 1])
             advance()
     losses["chance"] = [np.log(np.bincount(choices.member))]
     return {name: Score.of(np.concatenate(parts)) for name, parts in losses.items()}

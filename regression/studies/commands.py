@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
 from regression.errors import Refusal
 from regression.sources import SOURCES
 from regression.studies import SIZES
+from regression.table_format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable
 
 if TYPE_CHECKING:
@@ -59,8 +60,7 @@ class Data:
     """The columns of --csv to predict from. By default all the others."""
     categories: Names = None
     """Columns of --csv to read as categories, whatever they look like."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark of --csv, if the file leaves it unclear."""
+    format: TableFormat = DEFAULT_FORMAT
 
     def at_hand(self) -> list[str]:
         """The public data sets that need no download: those in the folder, or else Diabetes."""
@@ -73,19 +73,20 @@ class Data:
     def load(self, names: Sequence[str]) -> list["DataSet"]:
         """These public data sets, and then the user's."""
         from regression.datasets import DataSet, load_data_set
-        from regression.tables import load_problem
+        from regression.table_problem import describe_left_out, load_problem
 
-        if (self.csv is None) != (self.target is None) or (self.csv is None and (self.predictors or self.categories)):
-            raise Refusal("--csv and --target go together, and --predictors and --categories need them")
+        describes_table = self.predictors or self.categories or self.format != DEFAULT_FORMAT
+        if (self.csv is None) != (self.target is None) or (self.csv is None and describes_table):
+            raise Refusal("--csv and --target go together, and the other options for a table need them")
         loaded = [load_data_set(name, self.data_dir) for name in names]
         if self.csv is None or self.target is None:
             return loaded
-        own = load_problem(
-            self.csv, self.target, self.predictors, categories=self.categories or (), decimal=self.decimal
-        )
+        own = load_problem(self.csv, self.target, self.predictors, categories=self.categories or (), format=self.format)
         notes = [f"{len(own.y)} rows used", f"{own.dropped_rows} dropped for lack of a target"]
-        notes += [f"{own.missing_cells} cells imputed", *(f"{name} left out" for name in own.left_out)]
+        notes += [f"{count} cells of {name} imputed" for name, count in own.missing_cells.items()]
         print(printable(f"{self.csv}: {', '.join(notes)}"))
+        if own.left_out:
+            print(printable(describe_left_out(own.left_out)))
         return [*loaded, DataSet(self.csv.stem, own.X, own.y, own.names)]
 
 

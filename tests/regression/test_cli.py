@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -14,25 +15,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from regression import STEW, STEWCV, ConditionalLogit, ConditionalLogitCV, EqualWeights, TotalVariation
-from regression.cli import app
+from regression.errors import Refusal
+from regression.folds import assign_folds, assign_set_folds
 from regression.saved_model import SavedModel
-from regression.terminal import run_command
 
 MODEL = Path(__file__).parents[1] / "fixtures/regression_model_v1.json"
 CHOICE = ("choice", "choices.csv", "--set", "trip", "--chosen", "took", "--predictors", "cost", "speed")
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        found = run_command(app, list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        assert found == status, err
-        return err if status else json.loads(out) if "--json" in arguments else out
-
-    return run
 
 
 @pytest.fixture
@@ -85,7 +73,7 @@ def test_errors_are_from_nested_cross_validation(command, data):
     found, (X, y) = command("fit", "gaps.csv", "--target", "y", "--json", "--model", "elastic-net"), data
     X[4, 0] = np.nan
     predictions = cross_val_predict(
-        make_pipeline(SimpleImputer(), STEWCV()), X, y, cv=PredefinedSplit(np.arange(30) % 10)
+        make_pipeline(SimpleImputer(), STEWCV()), X, y, cv=PredefinedSplit(assign_folds(X, y))
     )
     assert found["cv_errors"]["STEW"]["mean"] == pytest.approx(np.mean((predictions - y) ** 2))
     assert (found["rows"], found["dropped_rows"], found["imputed_cells"]) == (30, 1, 1)
@@ -127,7 +115,7 @@ def test_a_mangled_model_is_refused_or_predicts(tmp_path_factory, field, value):
     table.write_text("size,kind\n1,old\n")
     try:
         assert np.isfinite(SavedModel.load(model).predict(table)[0]).all()
-    except ValueError as error:
+    except Refusal as error:
         assert "mangled" in str(error)
 
 
@@ -137,23 +125,29 @@ def test_choice_agrees_with_the_estimators(command, choices):
     np.testing.assert_allclose(
         [list(found[key].values()) for key in ("coefficients", "std_errors")], [plain.coef_, plain.std_error_]
     )
-    folds = [trips % 10 == fold for fold in range(10)]
+    member = np.arange(40).repeat(3)
+    fold_of = assign_set_folds(X.to_numpy(), took.to_numpy(), member)[member]
+    folds = [fold_of == fold for fold in range(10)]
     scores = [plain.fit(X[~held], took[~held], trips[~held]).score(X[held], took[held], trips[held]) for held in folds]
     assert found["cv_errors"]["no penalty"]["mean"] == pytest.approx(-np.mean(scores))
     found = command(*CHOICE, "--penalty", "stew", "--json", "--no-compare")
     assert found["directions"] == {"cost": -1, "speed": 1}
-    assert found["alpha"] == pytest.approx(ConditionalLogitCV(directions="correlation").fit(X, took, trips).alpha_)
+    assert found["alpha"] == pytest.approx(ConditionalLogitCV(directions="auto").fit(X, took, trips).alpha_)
 
 
 def test_choice_counts_what_is_missing_and_names_what_is_wrong(command, choices):
-    choices.loc[choices["took"].idxmax(), "took"], choices.loc[9, "cost"] = np.nan, np.nan
+    choices.loc[choices["took"].idxmax(), "took"] = np.nan
     choices.to_csv("choices.csv")
     out = command(*CHOICE, "--no-compare")
-    assert "117 rows in 39 sets used, 3 dropped" in out and "1 missing cell" in out
+    assert "117 rows in 39 sets used, 3 dropped" in out
     choices.loc[3:5, "took"] = 1
     choices.to_csv("choices.csv")
     assert f"set '{10**17 + 1}' has 3 chosen rows" in command(*CHOICE, status=1)
     assert "--alpha needs a --penalty" in command(*CHOICE, "--alpha", 1, status=1)
+
+
+def test_the_version_is_the_distributions(command):
+    assert command("--version").strip() == version("stew-tetris")
 
 
 def test_help_loads_nothing_heavy():

@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regression import tables
+from regression import table_rows, tables
+from regression.errors import Refusal
+from regression.table_format import TableFormat
+from regression.table_problem import load_problem
 
 CLEAN = "rent,floor area,kind,lift\n741.39,68,old,yes\n715.8,,new,no\n,30.5,new,no\n-5e2,55,,yes\n"
 pytestmark = pytest.mark.filterwarnings("error")
@@ -44,8 +47,14 @@ FORMS = {
     "separator line": "sep=;\n" + european(CLEAN),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("lift,", "lift"),
-    "NA": CLEAN.replace(",,", ",NA,").replace("\n,", "\n n/a ,"),
+    "NA": CLEAN.replace("8,,", "8,NA,").replace("55,,", "55,N/A,").replace("\n,", "\n n/a ,"),
     "spaces and case": CLEAN.replace(",", " , ").replace("rent", " RENT").replace("floor area", "Floor_Area"),
+    "R's write.table": '"rent" "floor area" "kind" "lift"\n'
+    + "".join(
+        f'"r{i}" {line}\n'
+        for i, line in enumerate(CLEAN.replace(",,", ",?,").replace("\n,", "\nNA,").replace(",", " ").splitlines()[1:])
+    ),
+    "empty columns at the left": "".join(f",,{line}\n" for line in CLEAN.splitlines()),
     "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "booleans and a minus sign": CLEAN.replace("yes", "TRUE").replace("no", "false").replace("-", "\N{MINUS SIGN}"),
 }
@@ -54,10 +63,14 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("predictors", [None, ["floor area", "KIND,lift"]])
 def test_every_form_gives_the_clean_problem(saved, form, predictors):
-    problem = tables.load_problem(saved(FORMS[form]), "rent", predictors)
+    problem = load_problem(saved(FORMS[form]), "rent", predictors)
     np.testing.assert_array_equal(problem.X, [[68, 1, 1], [np.nan, 0, 0], [55, np.nan, 1]])
     np.testing.assert_array_equal(problem.y, [741.39, 715.8, -500])
-    assert (problem.names[1:], problem.dropped_rows, problem.missing_cells) == (["kind=old", "lift"], 1, 2)
+    assert (problem.names[1:], problem.dropped_rows, sum(problem.missing_cells.values())) == (
+        ["kind=old", "lift"],
+        1,
+        2,
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +92,7 @@ def test_every_form_gives_the_clean_problem(saved, form, predictors):
         (CLEAN.replace("rent", "rents"), "no column 'rent'; the nearest names are 'rents'"),
         (CLEAN.replace("old", '"old'), "row"),
         ("1,2\n3,4\n", "numbers where names should be"),
-        ("rent,a\n", "no rows"),
+        ("rent,a\n", "at least 2 rows"),
         ("rent,a\n1,2\n", "at least 2 rows"),
         ("rent\n1\n2\n", "no column to predict from"),
         ("", "empty"),
@@ -88,36 +101,38 @@ def test_every_form_gives_the_clean_problem(saved, form, predictors):
     ],
 )
 def test_refusals_name_the_file_and_the_cause(saved, text, message):
-    with pytest.raises(ValueError, match=rf"table\.csv: .*{message}"):
-        tables.load_problem(saved(text), "rent")
+    with pytest.raises(Refusal, match=rf"table\.csv: .*{message}"):
+        load_problem(saved(text), "rent")
 
 
 def test_options_settle_what_is_unclear(saved):
-    problem = tables.load_problem(saved("y;a;b\n1,234;1;x\n2;4+;1\n"), "y", ["a"], categories=["a"], decimal=",")
+    problem = load_problem(
+        saved("y;a;b\n1,234;1;x\n2;4+;1\n"), "y", ["a"], categories=["a"], format=TableFormat(decimal=",")
+    )
     assert (problem.y.tolist(), problem.names, problem.X.tolist()) == ([1.234, 2], ["a=4+"], [[0], [1]])
 
 
 def test_labels_and_empty_columns_are_left_out_unless_asked_for(saved):
     path = saved("name,y,x,notes\n" + "".join(f"{name},{i},{i % 3},\n" for i, name in enumerate("abcdefg")))
-    assert tables.load_problem(path, "y").left_out == ["name", "notes"]
-    assert len(tables.load_problem(path, "y", ["name"]).names) == 6
+    assert load_problem(path, "y").left_out.keys() == {"name", "notes"}
+    assert len(load_problem(path, "y", ["name"]).names) == 6
 
 
 def test_a_bad_cell_is_found_far_down_a_file_read_in_chunks(saved, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK_CELLS", 1000)
+    monkeypatch.setattr(table_rows, "CHUNK_CELLS", 1000)
     rows = "y;x\n" + "0,5;1,25\n" * 3000
     assert tables.read_table(saved(rows + "1;\N{MINUS SIGN}1,25\n"))["x"].sum() == 2999 * 1.25
-    with pytest.raises(ValueError, match="row 3002, column 'x': 'oops'"):
+    with pytest.raises(Refusal, match="row 3002, column 'x': 'oops'"):
         tables.read_table(saved(rows + "1;oops\n"))
-    with pytest.raises(ValueError, match="3002"):
+    with pytest.raises(Refusal, match="3002"):
         tables.read_table(saved(rows + "1;2;3\n"))
 
 
 def test_limits(saved, monkeypatch):
-    with pytest.raises(ValueError, match="20,001 columns"):
+    with pytest.raises(Refusal, match="20,001 columns"):
         tables.read_table(saved("a," * 20_000 + "a\n"))
-    monkeypatch.setattr(tables, "MAX_CELLS", 10)
-    with pytest.raises(ValueError, match="limit of 10 cells"):
+    monkeypatch.setattr(table_rows, "MAX_CELLS", 10)
+    with pytest.raises(Refusal, match="limit of 10 cells"):
         tables.read_table(saved(CLEAN))
 
 
@@ -143,8 +158,8 @@ def test_a_mangled_table_is_read_or_refused(saved, edits):
     for start, length, piece in edits:
         text = text[:start] + piece + text[start + length :]
     try:
-        problem = tables.load_problem(saved(text), "rent")
-    except ValueError as error:
+        problem = load_problem(saved(text), "rent")
+    except Refusal as error:
         assert "table.csv" in str(error)
     else:
         assert np.isfinite(problem.y).all() and problem.X.shape == (len(problem.y), len(problem.names))
