@@ -4,13 +4,14 @@ With more rows than columns the data are read once, in blocks, and only their mo
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from regression._rows import gather
 from regression.errors import Refusal
 
 Array = NDArray[np.float64]
@@ -20,7 +21,7 @@ Rows = NDArray[np.intp]
 Signs = Array | Literal["auto"] | None
 
 EPSILON = np.finfo(np.float64).eps
-BLOCK_CELLS = 2**17
+BLOCK_ROWS = 512  # a power of 2
 SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
 STEADYING_RIDGE = 1e-6  # on the correlation matrix, so that dependent columns share their evidence
 # Squares of values beyond this, or of their inverses, would leave the range of a double.
@@ -40,25 +41,24 @@ class Moments(NamedTuple):
     def of_folds(cls, X: Array, y: Array, fold_of: Rows | None = None) -> Self:
         """The moments of each fold, or without `fold_of` those of all the rows."""
         n, p = X.shape
-        members, count = (None, np.array([n])) if fold_of is None else _members(fold_of)
-        k, longest = len(count), n if members is None else members.shape[1]
-        sums = np.zeros((k, p + 2, p + 2))
-        step = max(BLOCK_CELLS // (k * (p + 2)), 512)
-        for start in range(0, longest, step):
-            rows = slice(start, start + step) if members is None else members[:, start : start + step]
-            block = np.empty((k, min(step, longest - start), p + 2))
-            block[:, :, :p], block[:, :, p] = X[rows], y[rows]
-            block[:, :, -1] = 0
-            if start == 0:
-                # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
-                origin = block[:, :1].copy()
-                origin[:, :, -1] = -1  # leaves a column of ones, whose products are the totals
-            block -= origin
-            sums += block.mT @ block
-        total = sums[:, -1, :-1]
+        if fold_of is None:
+            k, fold_of = 1, np.broadcast_to(np.intp(0), n)
+        else:
+            k = int(fold_of.max()) + 1
+        # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
+        origins, counts = np.zeros((k, p + 1)), np.zeros(k, np.intp)
+        length = min(2 ** (n // k + 1).bit_length(), BLOCK_ROWS)
+        blocks, sums = np.zeros((k, length, p + 2)), np.zeros((k, p + 2, p + 2))
+        row, full = gather(X, y, fold_of, 0, origins, counts, blocks)
+        while full >= 0:
+            block = blocks[full]
+            sums[full] += block.T @ block
+            block.fill(0)
+            row, full = gather(X, y, fold_of, row, origins, counts, blocks)
+        sums += blocks.mT @ blocks
+        count, total = sums[:, -1, -1], sums[:, -1, :-1]
         shift = total / count[:, None]
-        scatter = sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :]
-        return cls(count.astype(np.float64), origin[:, 0, :-1] + shift, scatter)
+        return cls(count, origins + shift, sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :])
 
     @quiet_overflow
     def pooled(self, members: Array) -> "Moments":
@@ -134,18 +134,20 @@ class Problems:
     @cached_property
     def evident_signs(self) -> Array:
         """(K, p) the sign of each least-squares weight that a t test finds significant, and elsewhere `signs`."""
-        freedom = self.count - 1 - (self.scale != 0).sum(axis=1)
-        if self.wide or freedom.max() < 1:
+        if self.wide:
+            return self.signs
+        squares = self.column_squares()
+        dead = squares == 0
+        freedom = (self.count - (1 + squares.shape[1]) + dead.sum(axis=1)).tolist()
+        if max(freedom) < 1:
             return self.signs
         # b = H X'y and var(b) = s^2 H X'X H, where H = (X'X + R)^-1 for a slight diagonal ridge R.
-        squares = self.column_squares()
-        ridge = STEADYING_RIDGE * squares + (squares == 0)
-        inverse = np.linalg.inv(self.matrix + ridge[:, None] * np.eye(ridge.shape[1]))
-        weights = (inverse @ self.xy[:, :, None])[:, :, 0]
-        variances = np.vecdot(inverse @ self.matrix, inverse)
-        noise = (self.yy - np.vecdot(weights, self.xy)) / np.maximum(freedom, 1)
-        critical = stdtrit(freedom, SIGNIFICANCE / 2)  # NaN without freedom, so that nothing is significant
-        significant = weights * weights > (critical * critical * noise)[:, None] * variances
+        steadied = self.matrix.copy()
+        np.einsum("kii->ki", steadied)[:] += STEADYING_RIDGE * squares + dead
+        inverse = np.linalg.inv(steadied)
+        weights = np.vecdot(inverse, self.xy[:, None])
+        bars = (self.yy - np.vecdot(weights, self.xy)) * [_critical_square(each) / max(each, 1) for each in freedom]
+        significant = weights * weights > bars[:, None] * np.vecdot(inverse @ self.matrix, inverse)
         return np.where(significant, np.sign(weights), self.signs)
 
     def times_gram(self, weights: Array) -> Array:
@@ -173,14 +175,10 @@ def is_wide(X: Array) -> bool:
     return X.shape[1] > max(X.shape[0], 64)
 
 
-def _members(fold_of: Rows) -> tuple[Rows, Rows]:
-    """A table with each fold's rows on a line, and their numbers. Short lines are filled up with their first row."""
-    count = np.bincount(fold_of)
-    by_fold = fold_of.astype(np.min_scalar_type(len(count))).argsort(kind="stable")  # small integers sort in one pass
-    filled = np.arange(count.max()) < count[:, None]
-    members = by_fold[count.cumsum() - count, None].repeat(filled.shape[1], axis=1)
-    members[filled] = by_fold
-    return members, count
+@lru_cache(maxsize=1024)
+def _critical_square(freedom: float) -> float:
+    """The square of the t that is significant. NaN without freedom, so that nothing exceeds it."""
+    return float(stdtrit(freedom, SIGNIFICANCE / 2)) ** 2 if freedom >= 1 else np.nan
 
 
 def _prepare(
