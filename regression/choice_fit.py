@@ -100,6 +100,16 @@ class ChoiceSets:
         sets._Z = self._Z * signs if (signs < 0).any() else self._Z
         return sets
 
+    def restricted(self, signs: ArrayLike) -> "ChoiceSets":
+        """Like `directed`, but a column whose sign is 0 is left out. If all are 0, all stay as columns of zeros."""
+        factors = self._coef("directions", signs)
+        kept = np.flatnonzero(factors) if factors.any() else np.arange(len(factors))
+        sets = copy.copy(self)
+        if (factors != 1).any():
+            sets._Z = np.ascontiguousarray(self._Z[:, kept] * factors[kept])
+            sets._ridge, sets._reach = self._ridge[kept], self._reach[kept]
+        return sets
+
     def fit(
         self,
         alpha: float = 0.0,
@@ -140,7 +150,8 @@ class ChoiceSets:
 
         With `folds=k`, set i is in fold i % k, so there are at most as many folds as sets. An array gives each
         set's fold instead. Rows that tie for the best rating share the credit for the choice.
-        `direct` learns the columns' directions in each fold, from a mask of the sets that it may look at.
+        `direct` learns the columns' directions in each fold, from a mask of the sets that it may look at. A
+        direction of 0 leaves a column out.
         """
         if scoring not in ("error", "log_loss"):
             raise Refusal(f'scoring must be "error" or "log_loss", not {scoring!r}')
@@ -154,9 +165,9 @@ class ChoiceSets:
 
         def score(label: float) -> Floats:
             held = fold_of == label
-            sets = self if direct is None else self.directed(direct(~held))
+            sets = self if direct is None else self.restricted(direct(~held))
             training = sets._likelihood(~held, stop)
-            coefs = self._solve(training, falling, penalty, nonnegative, FOLD_TOLERANCE)
+            coefs = sets._solve(training, falling, penalty, nonnegative, FOLD_TOLERANCE)
             return sets._likelihood(held, stop).scores(coefs, scoring == "error")
 
         with ThreadPoolExecutor(threads) as pool:
@@ -166,7 +177,7 @@ class ChoiceSets:
                 stop[0] = 1  # Ctrl-C reaches only this thread
         alpha = float(falling[np.argmax(scores <= scores.min() + 1e-12)])
         signs = np.ones(len(self._reach)) if direct is None else direct(np.ones(len(self), bool))
-        coef = signs * self.directed(signs).fit(alpha, penalty=penalty, nonnegative=nonnegative)
+        coef = unrestricted(self.restricted(signs).fit(alpha, penalty=penalty, nonnegative=nonnegative), signs)
         return CrossValidation(alpha, coef, scores[position])
 
     def log_likelihood(self, coef: ArrayLike) -> float:
@@ -226,6 +237,14 @@ class ChoiceSets:
         if not converged:
             warnings.warn("the conditional logit did not converge: rescale the columns", RuntimeWarning, stacklevel=3)
         return coefs
+
+
+def unrestricted(weights: Floats, signs: Floats) -> Floats:
+    """The weights (..., p) of all the columns as given, from those fitted to `ChoiceSets.restricted(signs)`."""
+    coef = np.zeros((*weights.shape[:-1], len(signs)))
+    if signs.any():
+        coef[..., signs != 0] = weights * signs[signs != 0]
+    return coef
 
 
 def _falling(alphas: ArrayLike) -> tuple[Floats, Indices]:

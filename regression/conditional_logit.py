@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regression.choice_fit import ChoiceSets, Floats, Indices, Penalty, Scoring
+from regression.choice_fit import Floats, Indices, Penalty, Scoring, unrestricted
+from regression.choice_rows import ChoiceRows, number_sets
+from regression.directions import Directions, given_directions, is_learned
 from regression.errors import Refusal
+from regression.labels import check_row_labels
+from regression.sparse import as_dense
 
-Directions = ArrayLike | Literal["correlation", "lasso"] | None
+# From a mask of the sets to the directions that they suggest: 0 for a column that is constant within each of them.
 Direct = Callable[[NDArray[np.bool_]], Floats]
 
 
@@ -28,10 +31,9 @@ class _ChoiceModel(BaseEstimator):
 
     penalty: Penalty
     nonnegative: bool
-    directions: Directions
+    directions: Directions | None
 
-    def _weights(self, sets: ChoiceSets, direct: Direct) -> tuple[float, Floats]:
-        """The alpha to use, and the weights of the directed columns."""
+    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
         raise NotImplementedError
 
     def fit(
@@ -39,31 +41,39 @@ class _ChoiceModel(BaseEstimator):
     ) -> Self:
         """One row for each alternative, in any order: `y` is 1 if it was chosen, and `groups` names its set.
 
-        A set counts as many times as the `sample_weight` of its chosen row.
+        A set counts as many times as the `sample_weight` of its rows. A row of weight 0 is an alternative that was
+        not on offer: it is left out, and may hold NaN.
         """
-        X, chosen, sizes, counts = self._sorted(X, y, groups, sample_weight, reset=True)
-        sets = ChoiceSets(X, chosen, sizes, counts)
-        direct = self._director(X, chosen, sizes, counts)
-        self.directions_ = direct(np.ones(len(sizes), bool))
-        directed = sets.directed(self.directions_)
-        alpha, weights = self._weights(sets, direct)
-        self.coef_ = weights * self.directions_ + 0.0
-        self.std_error_ = directed.std_error(weights, alpha, penalty=self.penalty, nonnegative=self.nonnegative)
-        self.log_likelihood_ = directed.log_likelihood(weights)
+        rows = self._rows(X, y, groups, sample_weight, reset=True)
+        self.constant_ = ~rows.varies.any(axis=0)
+        self.directions_ = self._directions(rows)
+        signs = self.directions_ * ~self.constant_
+
+        def direct(keep: NDArray[np.bool_]) -> Floats:
+            learn = is_learned(self.directions) and not keep.all()
+            return (self._directions(rows.part(keep)) if learn else self.directions_) * rows.varies[keep].any(axis=0)
+
+        alpha, sets = self._alpha(rows, signs, direct), rows.sets.restricted(signs)
+        weights = sets.fit(alpha, penalty=self.penalty, nonnegative=self.nonnegative)
+        errors = sets.std_error(weights, alpha, penalty=self.penalty, nonnegative=self.nonnegative)
+        self.coef_ = unrestricted(weights, signs) + 0.0
+        self.std_error_ = np.where(self.constant_, np.inf, unrestricted(errors, np.abs(signs)))
+        self.log_likelihood_ = sets.log_likelihood(weights)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Each row's utility."""
         check_is_fitted(self, "coef_")
-        return validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_
+        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False) @ self.coef_
 
     def predict_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         """Each row's probability of being chosen from its set."""
         return np.exp(self.predict_log_proba(X, groups))
 
     def predict_log_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        check_row_labels(X, groups=groups)
         utility = self.decision_function(X)
-        labels, member = _membership(groups, utility)
+        labels, member = number_sets(groups, len(utility))
         top = np.full(len(labels), -np.inf)
         np.maximum.at(top, member, utility)
         utility -= top[member]
@@ -71,62 +81,40 @@ class _ChoiceModel(BaseEstimator):
 
     def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Indices:
         """1 in each set's most probable row, the first of any that tie, and 0 elsewhere."""
+        check_row_labels(X, groups=groups)
         utility = self.decision_function(X)
-        member = _membership(groups, utility)[1]
+        member = number_sets(groups, len(utility))[1]
         order = np.lexsort((-utility, member))
         return np.bincount(order[np.diff(member[order], prepend=-1) > 0], minlength=len(order))
 
     def score(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The mean log probability of the choices made."""
+        """The mean log probability of the choices made. `sample_weight` is as for `fit`."""
         check_is_fitted(self, "coef_")
-        X, chosen, sizes, counts = self._sorted(X, y, groups, sample_weight, reset=False)
-        return float(ChoiceSets(X, chosen, sizes, counts).log_likelihood(self.coef_) / counts.sum())
+        rows = self._rows(X, y, groups, sample_weight, reset=False)
+        return float(rows.sets.log_likelihood(self.coef_) / rows.counts.sum())
 
-    def _sorted(
+    def _rows(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool
-    ) -> tuple[Floats, Floats, Indices, Floats]:
-        """The rows and the choices set by set, and the sizes and weights of the sets."""
-        rows, marks = validate_data(self, X, y, dtype=np.float64, y_numeric=True, reset=reset)
-        labels, member = _membership(groups, rows)
-        if (other := ~np.isin(marks, (0, 1))).any():
-            raise Refusal(f"the choices must be 0 or 1, not {marks[other][0].item()!r}")
-        chosen = marks.astype(np.float64)
-        counts = np.bincount(member, chosen)
-        if (wrong := np.flatnonzero(counts != 1)).size:
-            raise Refusal(f"choice set {labels[wrong[0]]} has {counts[wrong[0]]:g} chosen rows, and must have one")
-        order = np.argsort(member, kind="stable")
-        weights = np.ones(len(rows)) if sample_weight is None else column_or_1d(sample_weight, dtype=np.float64)
-        check_consistent_length(weights, rows)
-        return rows[order], chosen[order], np.bincount(member), weights[order][chosen[order] == 1]
+    ) -> ChoiceRows:
+        check_row_labels(X, y=y, groups=groups, sample_weight=sample_weight)
+        matrix, marks = validate_data(
+            self, as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", reset=reset
+        )
+        return ChoiceRows.of(matrix, marks, groups, sample_weight)
 
-    def _director(self, X: Floats, chosen: Floats, sizes: Indices, counts: Floats) -> Direct:
-        """A function from a mask of the sets to the directions that they suggest."""
-        if not isinstance(self.directions, str):
-            given = np.ones(X.shape[1]) if self.directions is None else np.array(self.directions, dtype=np.float64)
-            return lambda keep: given
-        if self.directions not in ("correlation", "lasso"):
-            raise Refusal(f'directions must be "correlation", "lasso" or +1s and -1s, not {self.directions!r}')
-        from regression.lasso import lasso_directions
-
-        starts = np.cumsum(sizes) - sizes
-        within = np.column_stack([X, chosen])
-        within -= np.repeat(within[starts], sizes, axis=0)
-        within -= np.repeat(np.add.reduceat(within, starts) / sizes[:, None], sizes, axis=0)
-        within *= np.repeat(np.sqrt(counts), sizes)[:, None]
-
-        def direct(keep: NDArray[np.bool_]) -> Floats:
-            rows = within[np.repeat(keep, sizes)]
-            if self.directions == "lasso":
-                return lasso_directions(rows[:, :-1], rows[:, -1])
-            return np.where(rows[:, -1] @ rows[:, :-1] < 0, -1.0, 1.0)
-
-        return direct
+    def _directions(self, rows: ChoiceRows) -> Floats:
+        if self.directions is None:
+            return np.ones(self.n_features_in_)
+        if is_learned(self.directions):
+            return rows.learned_directions(str(self.directions))
+        return given_directions(self.directions, self.n_features_in_, getattr(self, "feature_names_in_", None))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.sparse = True
         return tags
 
 
@@ -140,28 +128,34 @@ class ConditionalLogit(_ChoiceModel):
     alpha : the strength of the penalty.
     penalty : "stew" for the sum over pairs of (b_i - b_j)^2, "ridge" for the sum of b_i^2, or "none".
     nonnegative : whether each weight must be zero or follow its direction.
-    directions : +1 or -1 for each column, all +1 by default; or "correlation" or "lasso", to learn them from the
-        columns and choices centred within each set.
+    directions : +1 or -1 for each column, in order or by name; all +1 by default. "correlation" and "lasso" learn
+        them from the columns and choices centred within each set. "auto" is "correlation", except where a column's
+        unpenalized weight is significant and has the other sign.
 
     Attributes
     ----------
     coef_ : the weights, in the units and signs of the columns given.
     std_error_ : from the curvature of the objective. inf where the data leave a weight open, and NaN where
         `nonnegative` holds it at zero.
+    constant_ : whether each column is constant within every set. Such a column cannot sway a choice, so it has
+        weight 0 and no part in the penalty.
     log_likelihood_, directions_
     """
 
     def __init__(
-        self, alpha: float = 0.0, penalty: Penalty = "stew", nonnegative: bool = False, directions: Directions = None
+        self,
+        alpha: float = 0.0,
+        penalty: Penalty = "stew",
+        nonnegative: bool = False,
+        directions: Directions | None = None,
     ) -> None:
         self.alpha = alpha
         self.penalty = penalty
         self.nonnegative = nonnegative
         self.directions = directions
 
-    def _weights(self, sets: ChoiceSets, direct: Direct) -> tuple[float, Floats]:
-        directed = sets.directed(self.directions_)
-        return self.alpha, directed.fit(self.alpha, penalty=self.penalty, nonnegative=self.nonnegative)
+    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
+        return self.alpha
 
 
 class ConditionalLogitCV(_ChoiceModel):
@@ -171,7 +165,7 @@ class ConditionalLogitCV(_ChoiceModel):
     ----------
     penalty, nonnegative, directions : as for `ConditionalLogit`. Learned directions are learned in each fold.
     alphas : the values to try. By default 0 and 99 more, evenly spaced in logarithm from no effect to the limit.
-    cv : the most folds. The sets are dealt out in the sorted order of their labels.
+    cv : the most folds. They depend on neither the sets' labels nor the order of the rows.
     scoring : "log_loss", or "error" for the share of choices missed. Ties go to the largest alpha.
     n_jobs : threads for the folds; -1 is one for each core.
 
@@ -188,7 +182,7 @@ class ConditionalLogitCV(_ChoiceModel):
         cv: int = 10,
         scoring: Scoring = "log_loss",
         nonnegative: bool = False,
-        directions: Directions = None,
+        directions: Directions | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
@@ -199,33 +193,20 @@ class ConditionalLogitCV(_ChoiceModel):
         self.directions = directions
         self.n_jobs = n_jobs
 
-    def _weights(self, sets: ChoiceSets, direct: Direct) -> tuple[float, Floats]:
-        if not isinstance(self.cv, Integral):
-            raise Refusal(f"cv must be a number of folds, not {self.cv!r}")
+    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
+        if not isinstance(self.cv, Integral) or self.cv < 2:
+            raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
+        sets = rows.sets.restricted(signs)
         self.alphas_ = sets.grid() if self.alphas is None else np.array(self.alphas, dtype=np.float64)
-        best = sets.cross_validate(
+        best = rows.sets.cross_validate(
             self.alphas_,
             penalty=self.penalty,
             nonnegative=self.nonnegative,
-            folds=self.cv,
+            folds=rows.folds(self.cv),
             scoring=self.scoring,
             threads=effective_n_jobs(self.n_jobs),
             direct=direct,
         )
-        path = sets.directed(self.directions_).path(self.alphas_, penalty=self.penalty, nonnegative=self.nonnegative)
-        self.alpha_, self.cv_scores_, self.coef_path_ = best.alpha, best.scores, path * self.directions_
-        return best.alpha, best.coef * self.directions_
-
-
-def _membership(groups: ArrayLike | None, rows: Floats) -> tuple[NDArray[Any], Indices]:
-    """The sorted labels of the sets, and each row's place among them."""
-    if groups is None:
-        raise Refusal("groups is required: give each row the label of its choice set")
-    labels = column_or_1d(groups, input_name="groups")
-    check_consistent_length(labels, rows)
-    try:
-        if (labels != labels).any():
-            raise Refusal("groups has a missing label")
-        return np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        raise Refusal("groups has a missing label, or mixes numbers with text") from error
+        path = sets.path(self.alphas_, penalty=self.penalty, nonnegative=self.nonnegative)
+        self.alpha_, self.cv_scores_, self.coef_path_ = best.alpha, best.scores, unrestricted(path, signs)
+        return best.alpha
