@@ -1,42 +1,58 @@
 """Regressors that learn how much to trust each of any number of groups of columns."""
 
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
-from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.errors import Refusal
-from regression.least_squares import Array
-from regression.two_group.grids import FOLDS, checked_values, combinations
-from regression.two_group.grouped_ridge import GroupedRidge, solve
+from regression.folds import FOLDS, assign_folds, splits
+from regression.labels import by_column, check_row_labels
+from regression.least_squares import Array, Rows
+from regression.sparse import as_dense
+from regression.two_group.evidence import Evidence
+from regression.two_group.grids import checked_values, combinations
+from regression.two_group.grouped_ridge import GroupedRidge
+
+FeatureGroups = ArrayLike | Mapping[str, Any] | None
 
 WHOLE_GRID_POINTS = 1000
-RELATIVE_PENALTIES = np.geomspace(1e-5, 1e3, 17)  # times `GroupedRidge.scales`
-LOG_PENALTY_RANGE = 25.0
+GRID_ENDS = (1e-5, 1e3)  # times `GroupedRidge.scale_ranges`
+POINTS_PER_DECADE = 2
 
 
 class _GroupedRegressor(RegressorMixin, BaseEstimator):
-    feature_groups: ArrayLike | None
+    feature_groups: FeatureGroups
     coef_: Array
     intercept_: float
 
-    def _pose(self, X: ArrayLike, y: ArrayLike, folds: int = 1) -> GroupedRidge:
-        inputs, responses = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        n, p = inputs.shape
-        labels = np.zeros(p, int) if self.feature_groups is None else np.asarray(self.feature_groups)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        check_row_labels(X, y=y)
+        inputs, responses = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        return inputs, responses.astype(np.float64)
+
+    def _pose(self, X: Array, y: Array, folds: Sequence[Rows] | None = None) -> GroupedRidge:
+        p = X.shape[1]
+        given = by_column("feature_groups", self.feature_groups, p, getattr(self, "feature_names_in_", None))
+        labels = np.zeros(p, int) if given is None else np.asarray(given)
         if labels.shape != (p,):
             raise Refusal(f"feature_groups must have a label for each of the {p} columns, not shape {labels.shape}")
         self.groups_, member = np.unique(labels, return_inverse=True)
-        return GroupedRidge(inputs, responses.astype(np.float64), member, len(self.groups_), min(folds, n))
+        return GroupedRidge(X, y, member, len(self.groups_), folds)
 
     def _inputs(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "coef_")
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, as_dense(X), dtype=np.float64, reset=False)
 
 
 class GroupRidgeCV(_GroupedRegressor):
@@ -47,9 +63,10 @@ class GroupRidgeCV(_GroupedRegressor):
 
     Parameters
     ----------
-    feature_groups : a label for each column. By default all are in one group.
-    lambdas : the penalties to try for each group. By default 17 that suit the group's scale.
-    cv : the number of folds, each of consecutive rows.
+    feature_groups : a label for each column, in order or by name. By default all are in one group.
+    lambdas : the penalties to try for each group. By default they run from no effect on its smallest column to
+        none left of its largest, two to a decade.
+    cv : the most folds. They do not depend on the order of the rows.
 
     Attributes
     ----------
@@ -57,25 +74,29 @@ class GroupRidgeCV(_GroupedRegressor):
     groups_, lambdas_ : the sorted labels, and the penalty of each.
     """
 
-    def __init__(
-        self, feature_groups: ArrayLike | None = None, lambdas: ArrayLike | None = None, cv: int = FOLDS
-    ) -> None:
+    def __init__(self, feature_groups: FeatureGroups = None, lambdas: ArrayLike | None = None, cv: int = FOLDS) -> None:
         self.feature_groups = feature_groups
         self.lambdas = lambdas
         self.cv = cv
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Rows with one label in `groups` share a fold."""
         if not isinstance(self.cv, Integral) or self.cv < 2:
             raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
-        model = self._pose(X, y, self.cv)
+        check_row_labels(X, groups=groups)
+        data = self._validate(X, y)
+        model = self._pose(*data, [held for _, held in splits(assign_folds(*data, groups, self.cv))])
         if self.lambdas is None:
-            axes = np.outer(model.scales, RELATIVE_PENALTIES)
+            least, greatest = (model.scale_ranges * GRID_ENDS).T
+            decades = (np.log10(greatest) - np.log10(least)).max()
+            axes = np.geomspace(least, greatest, 1 + round(POINTS_PER_DECADE * decades), axis=1)
         else:
             axes = np.tile(checked_values("lambdas", self.lambdas), (len(self.groups_), 1))
 
         def best_of(candidates: Array) -> tuple[float, Array]:
             errors = model.cv_errors(candidates)
-            return float(errors.min()), candidates[errors.argmin()]
+            first = np.argmax(errors <= errors.min() * (1 + 1e-10))  # rounding must not pick among equals
+            return float(errors[first]), candidates[first]
 
         if 1 < axes.shape[1] ** len(axes) <= WHOLE_GRID_POINTS:
             error, best = best_of(combinations(*axes).reshape(-1, len(axes)))
@@ -96,12 +117,12 @@ class GroupRidgeCV(_GroupedRegressor):
 class GroupBayesianRidge(_GroupedRegressor):
     """Bayesian linear regression with a normal prior for each group of columns, chosen by marginal likelihood.
 
-    The widths and the noise are found by gradient ascent, from the best of a range of common settings. The
-    intercept has a flat prior, so shifting the data changes no weight.
+    The widths and the noise are those at the highest of its peaks. The intercept has a flat prior, so shifting the
+    data changes no weight.
 
     Parameters
     ----------
-    feature_groups : a label for each column. By default all are in one group.
+    feature_groups : a label for each column, in order or by name. By default all are in one group.
 
     Attributes
     ----------
@@ -111,41 +132,32 @@ class GroupBayesianRidge(_GroupedRegressor):
     log_marginal_likelihood_ : the log density of y's deviations from its mean.
     """
 
-    def __init__(self, feature_groups: ArrayLike | None = None) -> None:
+    def __init__(self, feature_groups: FeatureGroups = None) -> None:
         self.feature_groups = feature_groups
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._model = model = self._pose(X, y)
-        freedom = model.n - 1
-
-        def deviance(logs: Array) -> tuple[float, Array]:
-            """-2 log marginal likelihood at the best sigma, and its gradient. Leaves the fit in the attributes."""
-            penalties = model.scales * np.exp(logs)
-            T = next(model.factors(penalties[None]))
-            (weights,), (objective,), (log_determinant,) = solve(T)
-            variance = max(objective / freedom, 1e-300)
-            self._root = solve_triangular(T[0, :-1, :-1], np.eye(len(weights)))  # of the posterior covariance
-            self.sigma_, self.omegas_ = float(variance**0.5), np.sqrt(variance / penalties)
-            self.coef_, self.intercept_ = model.in_original_units(weights)
-            volume = log_determinant - np.log(model.n) - np.log(penalties) @ model.sizes
-            spread = model.by_group((weights**2 / variance + (self._root**2).sum(axis=1))[1:])
-            return freedom * (np.log(2 * np.pi * variance) + 1) + volume, penalties * spread - model.sizes
-
-        start = min(np.outer(np.log(RELATIVE_PENALTIES), np.ones(len(model.sizes))), key=lambda logs: deviance(logs)[0])
-        bounds = [(-LOG_PENALTY_RANGE, LOG_PENALTY_RANGE)] * len(start)
-        best = minimize(deviance, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-13})
-        self.log_marginal_likelihood_ = -0.5 * float(deviance(best.x)[0])
+        self._model = self._pose(*self._validate(X, y))
+        evidence = Evidence(self._model)
+        peak = evidence.peak()
+        self.coef_, self.intercept_ = self._model.in_original_units(peak.weights)
+        self.sigma_, self.omegas_ = float(peak.variance**0.5), np.sqrt(peak.variance / peak.penalties)
+        self.log_marginal_likelihood_ = -0.5 * float(peak.deviance)
+        self._spread = evidence.spread(peak)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """The predictive means, and on request the standard deviations, noise included."""
+        """The predictive means, and on request the standard deviations: 1.96 of them either way is a 95% interval.
+
+        They include the noise, and the doubt about `omegas_` and `sigma_`.
+        """
         inputs = self._inputs(X)
         means = inputs @ self.coef_ + self.intercept_
         if not return_std:
             return means
-        variances = self.sigma_**2 * (1 + ((self._model.rows(inputs)[:, :-1] @ self._root) ** 2).sum(axis=1))
-        for columns, basis, omega in zip(self._model.columns, self._model.bases, self.omegas_, strict=True):
+        rows = self._model.rows(inputs)[:, :-1]
+        variances = self._spread.noise + np.maximum(np.vecdot(rows @ self._spread.weights, rows), 0)
+        for columns, basis, prior in zip(self._model.columns, self._model.bases, self._spread.priors, strict=True):
             if basis is not None:  # outside the span of the training rows, the prior is all that is known
                 block = inputs[:, columns]
-                variances += omega**2 * ((block - block @ basis @ basis.T) ** 2).sum(axis=1)
+                variances += prior * ((block - block @ basis @ basis.T) ** 2).sum(axis=1)
         return means, np.sqrt(variances)

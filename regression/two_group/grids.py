@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from regression.errors import Refusal
+from regression.labels import check_row_labels, column_names
 from regression.least_squares import Array
 from regression.two_group.grouped_ridge import GroupedRidge, squared_errors
 
@@ -30,6 +31,7 @@ def ridge_test_errors(
     """[lambda1, lambda2]: the mean squared error on the test cases."""
     penalties = combinations(*[checked_values("lambdas", lambdas)] * 2)
     model = two_groups(X, y, p1)
+    _check_same_columns(X, X_test)
     return _test_errors(model, model.fit(penalties.reshape(-1, 2)).weights, X_test, y_test).reshape(
         penalties.shape[:-1]
     )
@@ -60,16 +62,19 @@ def bayes_test_errors(
 ) -> Array:
     """[omega1, omega2, sigma]: the mean squared error of the posterior mean on the test cases."""
     grid, model = _priors(omegas, sigmas), two_groups(X, y, p1)
+    _check_same_columns(X, X_test)
     weights = model.fit(*as_penalties(omega0, grid.reshape(-1, 3))).weights
     return _test_errors(model, weights, X_test, y_test).reshape(grid.shape[:-1])
 
 
 def two_groups(X: ArrayLike, y: ArrayLike, p1: int, folds: int = 1) -> GroupedRidge:
+    check_row_labels(X, y=y)
     inputs, responses = check_X_y(X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=min(folds, 2))
     n, p = inputs.shape
     if not isinstance(p1, Integral) or not 0 <= int(p1) <= p:
         raise Refusal(f"p1 must be a whole number from 0 to the {p} inputs, not {p1!r}")
-    return GroupedRidge(inputs, responses.astype(np.float64), (np.arange(p) >= p1).astype(np.intp), 2, min(folds, n))
+    consecutive = np.array_split(np.arange(n), min(folds, n)) if folds > 1 else None
+    return GroupedRidge(inputs, responses.astype(np.float64), (np.arange(p) >= p1).astype(np.intp), 2, consecutive)
 
 
 def as_penalties(omega0: float, points: Array) -> tuple[Array, Array]:
@@ -100,7 +105,14 @@ def _priors(omegas: ArrayLike, sigmas: ArrayLike) -> Array:
     return combinations(*[checked_values("omegas", omegas)] * 2, checked_values("sigmas", sigmas, 1 / EXTREME))
 
 
+def _check_same_columns(X: ArrayLike, X_test: ArrayLike) -> None:
+    names, test_names = column_names(X), column_names(X_test)
+    if names and test_names and names != test_names:
+        raise Refusal("the test cases must have the training cases' column names, in the same order")
+
+
 def _test_errors(model: GroupedRidge, weights: Array, X_test: ArrayLike, y_test: ArrayLike) -> Array:
+    check_row_labels(X_test, y=y_test)
     inputs, responses = check_X_y(X_test, y_test, dtype=np.float64, y_numeric=True)
     if inputs.shape[1] != len(model.origin):
         raise Refusal(f"the test cases have {inputs.shape[1]} inputs, and the training cases {len(model.origin)}")

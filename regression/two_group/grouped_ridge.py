@@ -5,15 +5,14 @@ penalty is a few more rows. A normal prior of standard deviation omega, with noi
 (sigma / omega)^2, so the Bayesian model shares all of this.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regression.errors import Refusal
-from regression.least_squares import LARGEST_VALUE, Array
+from regression.least_squares import EPSILON, LARGEST_VALUE, Array, Rows
 
 MAX_COLUMNS = 2000
 STACK_CELLS = 2**20
@@ -26,9 +25,9 @@ class Fits(NamedTuple):
 
 
 class GroupedRidge:
-    """Training rows, where `member` gives each column's group, counted from 0."""
+    """Training rows, where `member` gives each column's group, counted from 0, and `folds` each fold's rows."""
 
-    def __init__(self, X: Array, y: Array, member: NDArray[np.intp], groups: int, folds: int = 1) -> None:
+    def __init__(self, X: Array, y: Array, member: Rows, groups: int, folds: Sequence[Rows] | None = None) -> None:
         self.n, self.origin, self.level = len(y), X[0].copy(), y[0]
         self.columns = [np.flatnonzero(member == group) for group in range(groups)]
         self.sizes = np.array([min(len(columns), self.n) for columns in self.columns])
@@ -36,8 +35,8 @@ class GroupedRidge:
             raise Refusal(f"the limit is {MAX_COLUMNS} columns, where a group counts for at most its number of rows")
         # A group's weights lie in the span of its rows, which is the smaller space if the group is wide.
         self.bases = [np.linalg.qr(X[:, each].T)[0] if len(each) > self.n else None for each in self.columns]
-        parts = zip(np.array_split(X, folds), np.array_split(y, folds), strict=True)
-        self.parts = [self.triangle(*part) for part in parts]
+        self.parts = [self.triangle(X, y)] if folds is None else [self.triangle(X[rows], y[rows]) for rows in folds]
+        self.scale_ranges = np.array([self._scale_range(X, group) for group in range(groups)])
 
     def rows(self, X: Array, y: Array | float = 0.0) -> Array:
         """[1, X, y], measured from the first training row so that constant columns are exactly zero."""
@@ -58,11 +57,17 @@ class GroupedRidge:
     def whole(self) -> Array:
         return _joined(self.parts)
 
-    @cached_property
-    def scales(self) -> Array:
-        """For each group, a column's mean sum of squares about its mean: the penalty that halves a lone weight."""
-        squares = self.by_group((self.whole[1:, 1:-1] ** 2).sum(axis=0)) / [max(len(c), 1) for c in self.columns]
-        return np.where(squares > 1 / LARGEST_VALUE**2, squares, 1.0)
+    def _scale_range(self, X: Array, group: int) -> tuple[float, float]:
+        """The least and greatest of a group's columns' sums of squares: the penalties that halve a lone weight."""
+        columns = self.columns[group]
+        if self.bases[group] is None:
+            first = 1 + self.sizes[:group].sum()
+            squares = (self.whole[1:, first : first + len(columns)] ** 2).sum(axis=0)
+        else:
+            squares = self.n * X[:, columns].var(axis=0)
+        rounding = self.n * (16 * EPSILON * self.origin[columns]) ** 2
+        squares = squares[squares > np.maximum(rounding, 1 / LARGEST_VALUE**2)]
+        return (squares.min(), squares.max()) if len(squares) else (1.0, 1.0)
 
     def by_group(self, values: Array) -> Array:
         return np.bincount(np.repeat(np.arange(len(self.sizes)), self.sizes), values, len(self.sizes)).astype(
@@ -90,7 +95,7 @@ class GroupedRidge:
         return Fits(*map(np.concatenate, zip(*batches, strict=True)))
 
     def cv_errors(self, penalties: Array) -> Array:
-        """The mean squared error over all rows, each predicted without its fold of consecutive rows."""
+        """The mean squared error over all rows, each predicted without its fold."""
         total = np.zeros(len(penalties))
         for fold, held_out in enumerate(self.parts):
             training = _joined(self.parts[:fold] + self.parts[fold + 1 :])
