@@ -11,16 +11,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from regression.errors import Refusal
-from regression.table_text import UNCALCULATED
 
 MISSING = ("", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", ".")
 MISSING_NUMBER = ("NA", "na")  # among text, it may be North America or sodium
 MAYBE_MISSING = re.compile(r"n[./]?a\.?|nan|null|[-\u2013\u2014.:?*]+|\.[a-z]|\\N|#[a-z/0]+[!?]", re.IGNORECASE)
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that a workbook holds without its value
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:([.,])[0-9]*)?|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
-NUMBER_WITH_TRIMMINGS = re.compile(r"\W{0,3}\d[\d.,'\u2019\s]{0,30}\D{0,8}")  # $5, 12 kg, 1 234,5, (3)
+# $5, 12 kg, 1 234,5 and (3), but not the date 31.12.2024
+NUMBER_WITH_TRIMMINGS = re.compile(r"(?!\d+\.\d\d?\.(?:\d\d){1,2}$)\W{0,3}\d[\d.,'\u2019\s]{0,30}\D{0,8}")
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 MAYBE_LIST = re.compile(r"([1-9]\d?),([1-9]\d?)")  # the answers ticked in a survey, if they rise
+PLAIN_DIGITS = {0x2212: "-"} | {0xFEE0 + ord(plain): plain for plain in "+-.0123456789"}  # minus, and full width
 INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # Signs are kept, since A, A+ and A- are three grades.
 PUNCTUATION = re.compile(r"^['\"]+|[.,;:'\"]+$|(?<=[^\W\d])[-_ .'\u2019]+(?=[^\W\d])")
@@ -56,7 +58,7 @@ def decimal_mark(cells: Iterable[tuple[int, str, str]], separator: str) -> str:
     certain: Counter[str] = Counter()
     doubts = []
     for row, name, cell in cells:
-        number = NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-"))
+        number = NUMBER.fullmatch(cell) or NUMBER.fullmatch(cell.translate(PLAIN_DIGITS))
         if not number or not (mark := number[1] or number[2]):
             continue
         listed = MAYBE_LIST.fullmatch(cell)
@@ -184,6 +186,7 @@ def _not_a_number(wrong: pd.Series, kind: Kind | None, decimal: str) -> str:
 
 
 def parse_number(text: str, decimal: str) -> float:
-    text = text.replace("\N{MINUS SIGN}", "-")
+    """The value of a number written with this decimal mark, or else NaN."""
+    text = text.translate(PLAIN_DIGITS)
     number = NUMBER.fullmatch(text)
     return float(text.replace(",", ".")) if number and (number[1] or number[2] or decimal) == decimal else np.nan

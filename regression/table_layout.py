@@ -137,7 +137,10 @@ def _sample(data: bytes, separator: str, skipped: Collection[int]) -> Sample:
 
 def _matches(rows: Sample, keys: set[str]) -> dict[int, int]:
     """How many of the expected names each of the first rows has."""
-    return {row: len(keys.intersection(map(name_key, rows[row]))) for row in islice(rows, TITLE_ROWS)}
+    return {
+        row: len(keys.intersection(cell if NUMBER.fullmatch(cell) else name_key(cell) for cell in rows[row]))
+        for row in islice(rows, TITLE_ROWS)
+    }
 
 
 def _regularity(rows: Sample) -> tuple[float, float]:

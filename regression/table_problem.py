@@ -86,11 +86,13 @@ def describe_left_out(left_out: dict[str, str]) -> str:
 
 
 def _why_useless(column: pd.Series, is_category: bool) -> str | None:
-    if column.isna().all():
-        return "empty"
-    if column.dtype.kind == "f" or is_category:
-        return None
+    if column.dtype.kind == "f":
+        return "empty" if np.isnan(column.to_numpy()).all() else None
     levels = column.nunique()
+    if not levels:
+        return "empty"
+    if is_category:
+        return None
     if levels > max(len(column) // 2, 5):
         return f"labels of single rows: {levels:,} different texts in {len(column):,} rows"
     if levels > MAX_LEVELS:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from itertools import islice
 
@@ -25,8 +26,8 @@ def read_cells(
         raise Refusal(f"it has more than the limit of {MAX_CELLS:,} cells")
     cells = _parse(data, layout, format, decimal, as_text)
     # A column that turns out to be text has lost its NA, and a chunk of it with only numbers has lost their form.
-    has_na = any(mark.encode() in data for mark in MISSING_NUMBER)
     texts = [place for place in used if place not in as_text and cells[place].dtype.kind not in "fiub"]
+    has_na = bool(texts) and any(re.search(rf"{mark}\b(?<!\w{mark})".encode(), data) for mark in MISSING_NUMBER)
     if any(cells[place].dtype == object or (has_na and cells[place].hasnans) for place in texts):
         cells = _parse(data, layout, format, decimal, {*as_text, *texts})
     return cells

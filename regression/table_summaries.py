@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from regression.errors import Refusal
 
+KEYWORD = re.compile("total|sum|mean|average|avg")  # much quicker to search for than the two labels below
 TOTAL = re.compile(r"\b(?:sub)?totals?\b|^\W*sum\W*$", re.IGNORECASE)
 AVERAGE = re.compile(r"^\W*(?:overall |grand )?(?:mean|average|avg)\W*$", re.IGNORECASE)
 ROUNDING = 0.002  # the share by which a total may differ from the sum of its rounded parts
@@ -16,10 +17,15 @@ ROUNDING = 0.002  # the share by which a total may differ from the sum of its ro
 @np.errstate(over="ignore", invalid="ignore")  # a sum that overflows matches nothing
 def check_summaries(figures: pd.DataFrame, labels: list[pd.Series]) -> None:
     """Refuse rows that sum up the others. `figures` are the numbers in use, and `labels` any columns of text."""
-    columns = [column.to_numpy() for _, column in figures.items() if column.notna().any()]
+    columns = [column for column in figures.to_numpy().T if not np.isnan(column).all()]
     if not columns:
         return
-    totals, averages = _labelled(labels, TOTAL, len(figures)), _labelled(labels, AVERAGE, len(figures))
+    totals, averages = np.zeros((2, len(figures)), bool)
+    for labelled in labels:
+        words = [text for text in labelled.unique().tolist() if isinstance(text, str) and KEYWORD.search(text.lower())]
+        if words:
+            totals |= labelled.isin(list(filter(TOTAL.search, words))).to_numpy()
+            averages |= labelled.isin(list(filter(AVERAGE.search, words))).to_numpy()
     cases = ~(totals | averages)
     found = np.zeros(len(figures), bool)
     if totals.any() and any(_are_totals(column[totals], column[cases]) for column in columns):
@@ -36,15 +42,6 @@ def check_summaries(figures: pd.DataFrame, labels: list[pd.Series]) -> None:
         label = next((f" ({text!r:.60})" for column in labels if isinstance(text := column[rows[0]], str)), "")
         skip = " ".join(map(str, rows[:20]))
         raise Refusal(f"row {rows[0]}{label} is a summary, not a case: delete it, or give --skip-rows {skip}")
-
-
-def _labelled(labels: list[pd.Series], pattern: re.Pattern[str], rows: int) -> NDArray[np.bool_]:
-    found = np.zeros(rows, bool)
-    for column in labels:
-        words = [text for text in column.unique().tolist() if isinstance(text, str) and pattern.search(text)]
-        if words:
-            found |= column.isin(words).to_numpy()
-    return found
 
 
 def _are_totals(totals: NDArray[np.float64], cases: NDArray[np.float64]) -> bool:

@@ -6,15 +6,18 @@ import io
 import warnings
 import zipfile
 import zlib
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from regression.errors import Refusal
+from regression.table_cells import UNCALCULATED, name_key
 from regression.table_format import TableFormat
+from regression.table_layout import TITLE_ROWS
 
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_SHEET_CELLS = 5_000_000
-UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
 
 
 def is_workbook(data: bytes) -> bool:
@@ -40,12 +43,12 @@ def decode(data: bytes, format: TableFormat) -> str:
     return text.removeprefix("\N{BYTE ORDER MARK}")
 
 
-def sheet_as_csv(data: bytes, format: TableFormat) -> str:
-    """A sheet's stored values, row for row and separated by commas."""
-    cells = _sheet_cells(data, format.sheet, calculated=True)
+def sheet_as_csv(data: bytes, expected: Sequence[str], format: TableFormat) -> str:
+    """A sheet's stored values, row for row and separated by commas. `expected` are names in its header."""
+    cells = _sheet_cells(data, format.sheet, expected, calculated=True)
     rows = [[_text(value, format.decimal or ".") for value, _ in row] for row in cells]
     if any("" in row for row in rows):
-        for number, row in enumerate(_sheet_cells(data, format.sheet, calculated=False)):
+        for number, row in enumerate(_sheet_cells(data, format.sheet, expected, calculated=False)):
             for place, (_, kind) in enumerate(row):
                 # A formula whose value is an empty text is stored with the kind "str".
                 if kind == "f" and cells[number][place] == (None, "n"):
@@ -59,7 +62,9 @@ def sheet_as_csv(data: bytes, format: TableFormat) -> str:
     return text.getvalue()
 
 
-def _sheet_cells(data: bytes, name: str | None, calculated: bool) -> list[list[tuple[Any, str]]]:
+def _sheet_cells(
+    data: bytes, name: str | None, expected: Sequence[str], calculated: bool
+) -> list[list[tuple[Any, str]]]:
     """Each cell's value and kind. A formula is its stored value if `calculated`, and otherwise has the kind "f"."""
     import openpyxl
 
@@ -70,7 +75,7 @@ def _sheet_cells(data: bytes, name: str | None, calculated: bool) -> list[list[t
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which are not read
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=calculated, keep_links=False)
             rows, size = [], 0
-            for row in _choose_sheet(book.worksheets, name).iter_rows():
+            for row in _choose_sheet(book.worksheets, name, expected).iter_rows():
                 rows.append([(cell.value, cell.data_type) for cell in row])
                 size += len(row) + 1
                 _check_size(size)
@@ -81,11 +86,14 @@ def _sheet_cells(data: bytes, name: str | None, calculated: bool) -> list[list[t
         raise Refusal(f"it is damaged, or is not an .xlsx workbook: save it as .xlsx or CSV ({error})") from error
 
 
-def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
+def _choose_sheet(sheets: list[Any], name: str | None, expected: Sequence[str]) -> Any:
+    """The sheet with this name, or else the only one with any cells, or with any of the `expected` columns."""
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table short
     if name is None:
         found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and any(map(any, sheet.values))]
+        if len(found) > 1:
+            found = [sheet for sheet in found if _mentions(sheet, expected)] or found
     else:
         found = [sheet for sheet in sheets if sheet.title.strip().casefold() == name.strip().casefold()]
     if len(found) == 1:
@@ -94,6 +102,11 @@ def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
     if name is not None:
         raise Refusal(f"it has no sheet {name!r}, only {titles}")
     raise Refusal(f"it has the sheets {titles}: choose one with --sheet" if found else "it is empty")
+
+
+def _mentions(sheet: Any, names: Sequence[str]) -> bool:
+    texts = {name_key(str(value)) for row in islice(sheet.values, TITLE_ROWS) for value in row}
+    return not texts.isdisjoint(map(name_key, names))
 
 
 def _check_size(cells: int) -> None:

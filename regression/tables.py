@@ -96,7 +96,7 @@ def load_table(
         if min(format.skip_rows, default=1) < 1 or max(format.skip_rows, default=1) > MAX_CELLS:
             raise Refusal(f"--skip-rows takes the numbers of rows, from 1 to {MAX_CELLS:,}")
         separator = "," if is_workbook(data) else None
-        data = (sheet_as_csv(data, format) if separator else decode(data, format)).encode(errors="replace")
+        data = (sheet_as_csv(data, columns, format) if separator else decode(data, format)).encode(errors="replace")
         layout = find_layout(data, columns, set(format.skip_rows), separator)
 
         names = Names(layout.names)
@@ -118,7 +118,7 @@ def load_table(
             cells = cells.drop(index=empty_lines + empty_rows)
         check_unnamed_columns(layout, cells, all_in_use=others)
 
-        found = {place: cells[place].rename(name) for place, name in enumerate(layout.names)}
+        found = {place: column.rename(layout.names[place]) for place, column in cells.items()}
         values = {layout.names[i]: typed(found[i], kinds.get(i), decimal, format.missing) for i in places}
         frame = pd.DataFrame(values, index=cells.index, copy=False)
         labels = [column for place, column in found.items() if column.dtype.kind == "O" and place not in as_text]
@@ -152,10 +152,12 @@ def check_complete(frame: pd.DataFrame, advice: str = "") -> None:
 
 def check_magnitudes(frame: pd.DataFrame, limit: float = MAX_MAGNITUDE) -> None:
     """Refuse a number that would overflow in a fit."""
-    for _, column in frame.select_dtypes(float).items():
-        huge = abs(column.to_numpy()) > limit
-        if huge.any():
-            raise refuse_cell(column, huge, f"is past the limit of {limit:g}: rescale it, or give --missing")
+    numbers = frame.select_dtypes(float)
+    huge = abs(numbers.to_numpy()) > limit
+    if huge.any():
+        place = huge.any(axis=0).argmax()
+        reason = f"is past the limit of {limit:g}: rescale the column, or give --missing"
+        raise refuse_cell(numbers.iloc[:, place], huge[:, place], reason)
 
 
 def count_missing(frame: pd.DataFrame) -> dict[str, int]:

@@ -14,7 +14,7 @@ from regression.errors import Refusal
 from regression.least_squares import Array
 from regression.seeding import seed_sequence
 from regression.storage import read_bytes
-from regression.table_cells import parse_number
+from regression.table_cells import name_key, parse_number
 from regression.table_format import DEFAULT_FORMAT, TableFormat
 from regression.table_text import decode
 from regression.tables import read_table, reading
@@ -60,6 +60,8 @@ def read_cases(files: Sequence[Path], p1: int, format: TableFormat = DEFAULT_FOR
     if X.shape[1] != X_test.shape[1]:
         raise Refusal(f"{train_x} has {X.shape[1]} inputs, but {test_x} has {X_test.shape[1]}")
     if names and test_names and names != test_names:
+        if set(names) != set(test_names):
+            names, test_names = list(map(name_key, names)), list(map(name_key, test_names))
         if odd := sorted(set(names) ^ set(test_names)) or [name for name in names if names.count(name) > 1]:
             raise Refusal(f"the inputs of {train_x} and {test_x} do not match by name: see {odd[0]!r}")
         X_test = X_test[:, [test_names.index(name) for name in names]]

@@ -220,6 +220,8 @@ def test_one_of_several_sheets_must_be_named(fit):
     assert "'old', 'new': choose one with --sheet" in fit("book.xlsx", "y", status=1)
     assert "no sheet 'newer'" in fit("book.xlsx", "y", "--sheet", "newer", status=1)
     assert fit("book.xlsx", "y", "--sheet", "New") == pytest.approx({"": 1, "x": 2})
+    workbook(about=[["Read me"]], data=[["x", "y"], [0, 0], [1, 5]])
+    assert fit("book.xlsx", "y") == pytest.approx({"": 0, "x": 5})
 
 
 def test_damaged_and_large_workbooks_are_refused(fit, monkeypatch):
@@ -282,6 +284,12 @@ def test_two_group_reads_odd_names_and_quoted_numbers(command, text):
 def test_two_group_reads_responses_under_a_name(command, name, text):
     text = text.replace(" ", ",") if name == "y.csv" else text
     assert cases.read_responses(Path(save(text, name))).tolist() == [1.5, 2]
+
+
+def test_two_group_matches_names_in_any_case_and_skips_rows_of_inputs(command):
+    files = [save("A,B\nm,kg\n1,2\n3,4\n"), save("5 6", "y"), save("b a\nkg m\n2 1\n4 3\n", "x"), "y"]
+    data = cases.read_cases(list(map(Path, files)), 1, TableFormat(skip_rows=(2,)))
+    assert data.X.tolist() == data.X_test.tolist() == [[1, 2], [3, 4]] and data.y.tolist() == [5, 6]
 
 
 def test_two_group_drops_no_input_for_want_of_a_name(command):

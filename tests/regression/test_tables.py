@@ -55,6 +55,7 @@ FORMS = {
         for i, line in enumerate(CLEAN.replace(",,", ",?,").replace("\n,", "\nNA,").replace(",", " ").splitlines()[1:])
     ),
     "empty columns at the left": "".join(f",,{line}\n" for line in CLEAN.splitlines()),
+    "full-width digits": CLEAN.replace("68", "\uff16\uff18"),
     "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "booleans and a minus sign": CLEAN.replace("yes", "TRUE").replace("no", "false").replace("-", "\N{MINUS SIGN}"),
 }
@@ -79,6 +80,7 @@ def test_every_form_gives_the_clean_problem(saved, form, predictors):
         ("Title\n\n" + CLEAN.replace("55", "5S"), "row 7, column 'floor area': '5S' is not a number"),
         (CLEAN.replace("55", "unknown"), "row 5, column 'floor area': 'unknown'"),
         (CLEAN.replace("55", "inf"), "row 5, column 'floor area': 'inf' is not a finite"),
+        (CLEAN.replace("55", "1e200"), "row 5, column 'floor area': '1e.200' is past the limit"),
         ("rent,a\n1,$5\n2,$6\n3,$5\n", r"row 2, column 'a': '\$5'"),
         ("rent,a\nlow,1\nhigh,2\n", "row 2, column 'rent': 'low'"),
         ("rent;a\n1,5;1.234\n2,5;2\n", "row 2, column 'a': '1.234' is not a number like -1234,5"),
@@ -116,6 +118,11 @@ def test_labels_and_empty_columns_are_left_out_unless_asked_for(saved):
     path = saved("name,y,x,notes\n" + "".join(f"{name},{i},{i % 3},\n" for i, name in enumerate("abcdefg")))
     assert load_problem(path, "y").left_out.keys() == {"name", "notes"}
     assert len(load_problem(path, "y", ["name"]).names) == 6
+
+
+def test_dates_with_dots_are_labels(saved):
+    path = saved("day,y,x\n" + "".join(f"0{i}.02.2024,{i},{i % 3}\n" for i in range(1, 8)))
+    assert list(load_problem(path, "y").left_out) == ["day"]
 
 
 def test_a_bad_cell_is_found_far_down_a_file_read_in_chunks(saved, monkeypatch):
