@@ -118,7 +118,7 @@ def notes(choices: Choices, model: Model) -> list[str]:
     undetermined = np.isinf(model.std_error_) & ~model.constant_
     if undetermined.any():
         found.append(
-            f"Note: the data leave the weight open for {listed(undetermined)}, so its standard error is infinite. "
+            f"Note: the data leave the weight open, with an infinite standard error, for {listed(undetermined)}. "
             "Such a column depends on others, or predicts choices perfectly."
         )
     if is_learned(model.directions):
