@@ -45,18 +45,25 @@ def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array)
         rest = np.eye(X.shape[1]) - column * column.mT * inverse
         values, vectors = np.linalg.eigh(rest @ (X @ X.mT) @ rest)
         basis = vectors.mT @ rest
-        loadings = (basis @ y).mT
+        loadings = basis @ y
     else:
         values, vectors = np.linalg.eigh(problems.matrix - products[:, :, None] * slopes[:, None])
-        loadings, basis = (problems.xy - common * products)[:, None] @ vectors, vectors.mT
+        basis = vectors.mT
+        loadings = basis @ (problems.xy - common * products)[:, :, None]
     # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
     values = np.where(values > problems.rounding()[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
-    weights = (loadings / (values[:, None] + (multiple[:, None] * alphas)[:, :, None])) @ basis
-    if problems.wide:
-        weights = weights @ X
-    weights += (common[:, None] - weights @ slopes[:, :, None]) * u[:, None]  # the best common weight for each d
+    amounts = (loadings / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
+
+    def offset(differences: Array) -> Array:
+        """Each d, less the part of the common weight that it stands in for."""
+        differences -= (differences @ slopes[:, :, None]) * u[:, None]
+        return differences
+
+    # `offset` is linear, so it goes to the smaller array.
+    weights = offset(amounts @ basis @ X) if problems.wide else amounts @ offset(basis)
+    weights += (common * u)[:, None]
     return alphas, weights
 
 

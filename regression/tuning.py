@@ -58,13 +58,6 @@ def grid_below(top: float, problems: Problems) -> Array:
     return (top * (1 + 1e-12) if top > 0 else 1.0) * np.geomspace(share, 1, GRID_SIZE)
 
 
-def interleaved_folds(n: int) -> Iterator[tuple[Rows, Rows]]:
-    """Training and held-out rows of min(10, n) folds. Dealing rows in turn needs no seed, and suits sorted files."""
-    k = min(FOLDS, n)
-    fold = np.arange(n) % k
-    return ((np.flatnonzero(fold != held), np.arange(held, n, k)) for held in range(k))
-
-
 class Folds:
     """The problem on all rows, followed by one on each fold's training rows. Any number of methods can share them.
 
@@ -109,9 +102,9 @@ class Folds:
             problems, held_out = self._stack
             # A residual is [X, y] times [-coefficients, 1], so the squared error is a quadratic form in the moments.
             k, p = len(held_out.size), weights.shape[-1]
-            vectors = np.ones((k, grid.size, p + 1))
-            np.multiply(weights[1:].reshape(k, -1, p), -problems.scale[1:, None], out=vectors[:, :, :p])
-            squares = np.einsum("klp,klp->kl", vectors @ held_out.about(problems.centre[1:]), vectors)
+            vectors = np.ones((k, p + 1, grid.size))
+            np.multiply(weights[1:].reshape(k, -1, p).mT, -problems.scale[1:, :, None], out=vectors[:, :p])
+            squares = np.einsum("kpl,kpl->kl", held_out.about(problems.centre[1:]) @ vectors, vectors)
             squares, counts = np.maximum(squares, 0), held_out.size
         else:
             splits = enumerate(self.splits(), start=1)
