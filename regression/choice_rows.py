@@ -41,7 +41,7 @@ class ChoiceRows:
         made = np.bincount(member, chosen)
         if (wrong := np.flatnonzero(used & (made != 1))).size:
             raise Refusal(f"choice set {labels[wrong[0]]} has {made[wrong[0]]:g} chosen rows, and must have one")
-        counts = np.bincount(member, chosen * weights)
+        counts = np.bincount(member, chosen * weights).astype(np.float64)
         if (wrong := np.flatnonzero(used & (counts == 0))).size:
             raise Refusal(
                 f"the chosen row of set {labels[wrong[0]]} has a sample_weight of 0, so it was not on offer:"
@@ -105,7 +105,7 @@ class ChoiceRows:
         if rule == "correlation" or not live.any():
             return linear.signs[0]
         sets = self.sets.restricted(live)
-        weights, errors = np.zeros(len(live)), np.full(len(live), np.inf)
+        weights, errors = np.zeros(live.shape), np.full(live.shape, np.inf)
         weights[live] = sets.fit(penalty="none")
         errors[live] = sets.std_error(weights[live], penalty="none")
         signs = np.where(np.abs(weights) > -ndtri(SIGNIFICANCE / 2) * errors, np.sign(weights), linear.signs[0])

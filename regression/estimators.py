@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,7 +51,8 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
         if _is_clean(X, y):
             self.n_features_in_ = np.shape(X)[1]
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):  # from an earlier fit
+                del self.feature_names_in_
             return np.asarray(X), np.asarray(y)
         check_row_labels(X, y=y)
         matrix, target = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True)
@@ -161,7 +162,7 @@ class TotalVariation(_PenalizedRegressor):
 
     def _solver(self, directions: Signs) -> PathSolver:
         p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
-        if hasattr(self.order, "keys") and any(isinstance(key, str) for key in dict(self.order)):
+        if any(isinstance(key, str) for key in getattr(self.order, "keys", list)()):
             raise Refusal("order must be a list of the columns, not a value for each name")
         listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
         return partial(fused_path, directions=directions, chain=column_places("order", listed, p, names))
@@ -204,6 +205,8 @@ class STEWCV(_DirectedRegressor):
     mse_path_ : (L, folds) the mean squared error in each fold.
     coef_path_ : (L, p) the coefficients on all rows.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": False}  # `get_metadata_routing` asks, if `cv` takes them
 
     def __init__(
         self,

@@ -106,7 +106,7 @@ def _meet_by_chance(places: Rows, patterns: Rows) -> bool:
     pattern_of_place = np.empty(places.max() + 1, np.intp)
     pattern_of_place[places] = patterns
     outcomes = np.bincount(pattern_of_place)
-    return 2 * np.count_nonzero(outcomes[patterns] > 1) > len(patterns)
+    return bool(np.mean(outcomes[patterns] > 1) > 0.5)
 
 
 def _deal_groups(ranking: _Ranking, group_of: Rows, folds: int) -> Rows:

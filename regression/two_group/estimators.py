@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,8 @@ class GroupRidgeCV(_GroupedRegressor):
     coef_, intercept_, cv_error_
     groups_, lambdas_ : the sorted labels, and the penalty of each.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(self, feature_groups: FeatureGroups = None, lambdas: ArrayLike | None = None, cv: int = FOLDS) -> None:
         self.feature_groups = feature_groups

@@ -14,13 +14,14 @@ from scipy.special import ndtri, stdtrit
 from scipy.stats import qmc
 
 from regression.least_squares import Array
-from regression.two_group.grouped_ridge import GroupedRidge, solve
+from regression.two_group.grouped_ridge import GroupedRidge, solve, triangles
 
 STEP = 0.5  # of the grid, in log penalty
 MARGIN = 25.0  # how far the grid goes beyond the scales of a group's columns, in log penalty
 START_MARGIN = 8.0
 PEAK_MARGIN = 2.0  # a peak of the grid this close to the best, in deviance, may be the best between its points
-MAX_STARTS, MAX_DRAWS, LEAST_DRAWS = 32, 256, 12
+MAX_STARTS, MAX_PEAKS = 32, 4
+LEAST_DRAWS, MAX_DRAWS = 12, 256
 WORK = 2e9  # about the most arithmetic to spend on draws
 LEAST_SQUARES = 1e-300  # stands for a perfect fit
 
@@ -74,11 +75,13 @@ class Evidence:
         starts = low - START_MARGIN + shares * (high - low + 2 * START_MARGIN)
         ends = sorted({self._climb(self._nearest(logs)) for logs in [low - START_MARGIN, high + MARGIN, *starts]})
         heights = np.array([self.at(self._logs(point)).deviance for point in ends])
+        # Ends of one height lie on one plateau, where a group is wholly in or out.
+        levels, firsts = np.unique((heights - heights.min()).round(2), return_index=True)
         bounds = [(axis[0], axis[-1]) for axis in self.axes]
-        options = {"ftol": 1e-14, "gtol": 1e-8}
+        options = {"ftol": 1e-13, "gtol": 1e-6}
         found = [
             minimize(self._slope, self._logs(ends[index]), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-            for index in np.flatnonzero(heights <= heights.min() + PEAK_MARGIN)
+            for index in firsts[levels <= PEAK_MARGIN][:MAX_PEAKS]
         ]
         return self.at(min(found, key=lambda result: result.fun).x)
 
@@ -134,7 +137,7 @@ class Evidence:
             stack = np.zeros((width + len(rows), width))
             stack[: len(others), : len(others)] = np.diag(np.exp(self._logs(point) / 2)[self.group_of[others]])
             stack[width:] = rows[:, np.r_[others, np.flatnonzero(inside), -1]]
-            rest = np.linalg.qr(stack, mode="r")[len(others) :, len(others) :]
+            rest = triangles(stack)[len(others) :, len(others) :]
             left, values, _ = np.linalg.svd(rest[:-1, :-1])
             ratios = values**2 / np.exp(self.axes[group])[:, None]
             objective = rest[-1, -1] ** 2 + ((rest[:-1, -1] @ left) ** 2 / (1 + ratios)).sum(axis=1)

@@ -57,6 +57,11 @@ class GroupedRidge:
     def whole(self) -> Array:
         return _joined(self.parts)
 
+    @cached_property
+    def _zero_row(self) -> Array:
+        """The case whose inputs and response are all 0: its error is the intercept."""
+        return self.rows(np.zeros((1, len(self.origin))))
+
     def _scale_range(self, X: Array, group: int) -> tuple[float, float]:
         """The least and greatest of a group's columns' sums of squares: the penalties that halve a lone weight."""
         columns = self.columns[group]
@@ -81,14 +86,13 @@ class GroupedRidge:
         R = self.whole if R is None else R
         size = R.shape[1]
         pulls = np.sqrt(np.broadcast_to(intercept_penalties, len(penalties)))
-        intercept = self.rows(np.zeros((1, len(self.origin))))
         step, inner = max(STACK_CELLS // size**2, 1), np.arange(1, size - 1)
         for start in range(0, len(penalties), step):
             roots = np.sqrt(penalties[start : start + step])
             stack = np.zeros((len(roots), size + len(R), size))
-            stack[:, 0], stack[:, size:] = pulls[start : start + step, None] * intercept, R
+            stack[:, 0], stack[:, size:] = pulls[start : start + step, None] * self._zero_row, R
             stack[:, inner, inner] = np.repeat(roots, self.sizes, axis=1)
-            yield _triangles(stack)
+            yield triangles(stack)
 
     def fit(self, penalties: Array, intercept_penalties: Array | float = 0.0, R: Array | None = None) -> Fits:
         batches = [solve(T) for T in self.factors(penalties, intercept_penalties, R)]
@@ -125,7 +129,8 @@ def solve(T: Array) -> Fits:
     singular = (pivots[:, 1:-1] <= 1e-11 * np.abs(A).max(axis=1)).any(axis=1)
     slopes = np.empty_like(target)
     slopes[~singular] = np.linalg.solve(A[~singular], target[~singular])
-    slopes[singular] = np.linalg.pinv(A[singular], rtol=1e-11) @ target[singular]
+    if singular.any():
+        slopes[singular] = np.linalg.pinv(A[singular], rtol=1e-11) @ target[singular]
     intercepts = (T[:, :1, -1] - (T[:, :1, 1:-1] @ slopes)[:, 0]) / T[:, :1, 0]
     with np.errstate(divide="ignore"):
         return Fits(
@@ -139,8 +144,8 @@ def squared_errors(R: Array, weights: Array) -> Array:
 
 
 def _joined(blocks: list[Array]) -> Array:
-    return _triangles(np.vstack(blocks))
+    return triangles(np.vstack(blocks))
 
 
-def _triangles(rows: Array) -> Array:
+def triangles(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r"))

@@ -68,10 +68,14 @@ def test_directions_undo_a_flipped_column(directions):
 
 
 def test_learned_directions_never_see_the_held_out_sets():
-    data = choices(np.zeros(30), 40)
-    model = ConditionalLogitCV(directions="correlation", alphas=[1e6]).fit(*data)
-    leaky = ConditionalLogitCV(directions=model.directions_, alphas=[1e6]).fit(*data)
-    assert leaky.cv_scores_[0] < np.log(4) < model.cv_scores_[0]
+    scores = []
+    for seed in range(8):
+        data = choices(np.zeros(30), 40, seed=seed)
+        model = ConditionalLogitCV(directions="correlation", alphas=[1e6]).fit(*data)
+        leaky = ConditionalLogitCV(directions=model.directions_, alphas=[1e6]).fit(*data)
+        scores.append([leaky.cv_scores_[0], model.cv_scores_[0]])
+    leaky, honest = np.mean(scores, axis=0)
+    assert leaky < np.log(4) < honest
 
 
 def test_a_weight_held_at_zero_has_no_standard_error():
@@ -107,7 +111,7 @@ def test_groups_are_routed_through_a_search_and_a_pipeline():
         ([1, 0, 1, 0], [1, 1, np.nan, np.nan], {}, "missing label"),
         ([1, 0, 1, 0], ["a", "a", None, None], {}, "missing label"),
         ([1, 0, 1, 0], list("aabb"), {"directions": [1, 0, 1, 1]}, r"\+1 or -1"),
-        ([1, 0, 1, 0], list("aabb"), {"directions": [1]}, "directions must have shape"),
+        ([1, 0, 1, 0], list("aabb"), {"directions": [1]}, "each of the 4 columns"),
     ],
 )
 def test_refusals_name_the_cause(chosen, groups, options, message):

@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from regression import STEW, STEWCV, EqualWeights, TotalVariation
 from regression.datasets import load_data_set
+from regression.folds import assign_folds
 from regression.rivals import impute_means
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::sklearn.exceptions.ConvergenceWarning")
@@ -80,7 +81,7 @@ def test_fused_weights_are_optimal(seed, n, p, log_share, chain, duplicate):
     if duplicate:
         X[:, 1] = -2 * X[:, 0]
     order = np.random.default_rng(seed).permutation(p)
-    model = TotalVariation(order=order) if chain else STEW(q=1)
+    model = (TotalVariation(order=order) if chain else STEW(q=1)).set_params(directions="correlation")
     alpha = max(model.path(X, y)[0][-1] * 10**log_share, 1e-6)
     Z, centred, back = directed(X, y)
     w = model.set_params(alpha=alpha).fit(X, y).coef_ / back.diagonal()
@@ -135,7 +136,7 @@ def test_cross_validation_equals_refitting_in_each_fold(shape, options):
     X[:, 0] = np.arange(len(y)) == 3  # constant on one fold's training rows
     model = STEWCV(**options).fit(X, y)
     plain = STEW(**{name: value for name, value in options.items() if name not in ("cv", "alphas")})
-    for fold, (train, test) in enumerate(options.get("cv", PredefinedSplit(np.arange(len(y)) % 10)).split(X)):
+    for fold, (train, test) in enumerate(options.get("cv", PredefinedSplit(assign_folds(X, y))).split(X)):
         _, coefs, intercepts = plain.path(X[train], y[train], model.alphas_)
         errors = ((X[test] @ coefs.T + intercepts - y[test, None]) ** 2).mean(axis=0)
         assert_allclose(model.mse_path_[:, fold], errors, rtol=1e-6, atol=1e-9)
@@ -197,7 +198,7 @@ def test_lasso_directions_see_past_a_misleading_correlation():
     a, b, idle = rng.normal(size=(3, 300))
     X = np.column_stack([a, a + 0.5 * b, idle])
     y = 3 * X[:, 0] - X[:, 1]
-    assert_array_equal(STEW().fit(X, y).directions_[:2], [1, 1])
+    assert_array_equal(STEW(directions="correlation").fit(X, y).directions_[:2], [1, 1])
     assert_array_equal(STEW(directions="lasso").fit(X, y).directions_, [1, -1, np.sign(np.corrcoef(idle, y)[0, 1])])
 
 
@@ -261,4 +262,4 @@ def test_memory_stays_near_the_data(shape, times):
     tracemalloc.stop()
     assert peak < times * X.nbytes
     if shape[0] > shape[1]:  # these rows span several blocks
-        assert_allclose(model.coef_, dense_stew(X, y, model.alpha_)[0], rtol=1e-8)
+        assert_allclose(model.coef_, dense_stew(X, y, model.alpha_, model.directions_)[0], rtol=1e-8)

@@ -10,6 +10,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from regression import STEWCV, EqualWeights, rivals
+from regression.folds import assign_folds
 from regression.lasso import Net, lasso_paths
 from regression.least_squares import Problems
 from regression.quadratic import ridge_path
@@ -46,7 +47,7 @@ def test_paths_equal_scikit_learns_public_ones(shape):
     for index, net in enumerate(nets):
         path, flips = paths.part(index), signs if net.nonnegative else 1
         options = {"l1_ratio": net.mixing, "positive": net.nonnegative, "tol": 1e-10, "max_iter": 100_000}
-        library = ElasticNetCV(alphas=path.alphas[::11], cv=PredefinedSplit(np.arange(len(y)) % 10), **options)
+        library = ElasticNetCV(alphas=path.alphas[::11], cv=PredefinedSplit(assign_folds(X, y)), **options)
         assert_allclose(path.fold_errors[:, ::11].T, library.fit(X * flips, y).mse_path_[::-1], rtol=5e-3, atol=1e-3)
         assert not path.coefs[-1].any()
         assert path.coefs[-2].any()
@@ -86,7 +87,7 @@ def test_errors_are_those_of_the_whole_procedure():
     assert sum(shares) == pytest.approx(1)
     for name, model in {"STEW": STEWCV(), "STEW, q = 1": STEWCV(q=1), "equal weights": EqualWeights()}.items():
         pipeline = make_pipeline(SimpleImputer(), model)
-        squares = (cross_val_predict(pipeline, X, y, cv=PredefinedSplit(np.arange(24) % 10)) - y) ** 2
+        squares = (cross_val_predict(pipeline, X, y, cv=PredefinedSplit(assign_folds(X, y))) - y) ** 2
         assert scores[name] == pytest.approx((squares.mean(), squares.std(ddof=1) / np.sqrt(24)))
     assert scores["mean only"].mean > 1.5**2 * scores["ridge"].mean
 

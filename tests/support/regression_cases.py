@@ -1,6 +1,7 @@
 """Data for the regression tests, and the obvious dense formulas that the fast solvers must agree with."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,10 @@ def random_problem(n, p, seed=0, noise=1.0):
     X = rng.normal(size=(n, p)) + 0.5 * rng.normal(size=(n, 1))
     y = X @ rng.uniform(-1, 2, p) + noise * rng.normal(size=n) + 3
     return (X + rng.normal(size=p)) * rng.choice([-30, -1, 0.1, 5], p), y
+
+
+def made_up_table(case, file="t.csv"):
+    return pd.read_csv(Path(__file__).parents[1] / "fixtures" / "cases" / case / file)
 
 
 def reference_case(reference_dir, name):
