@@ -7,12 +7,13 @@ TESTS ?= tests
 .PHONY: run compare test lint benchmark check-wheel test-checked test-sanitized
 
 run: .venv/base
-	$(BIN)/stew-tetris compare m-learning m-learning:penalty=ridge m-learning:penalty=none \
-		m-learning:preset=efficient --replications 20 --games 30 --out runs/m-learning
+	$(BIN)/stew-tetris compare "m-learning:penalty=equal-weights,label=equal weights" m-learning:label=STEW \
+		m-learning:penalty=ridge,label=ridge "m-learning:penalty=none,label=no penalty" \
+		"m-learning:preset=efficient,label=STEW (efficient)" --replications 20 --games 30 --fresh --out runs/m-learning
 
 compare: .venv/sb3
 	$(BIN)/stew-tetris compare m-learning m-learning:preset=efficient cbmpi:states=1000 \
-		cross-entropy:population=100,trials=1 ppo:iterations=20 --replications 4 --games 30 --out runs/compare
+		cross-entropy:population=100,trials=1 ppo:iterations=20 --replications 4 --games 30 --fresh --out runs/compare
 
 test: .venv/dev
 	$(BIN)/pytest -n auto --dist worksteal $(TESTS)

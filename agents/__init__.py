@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agents.comparison import compare
-    from agents.evaluation import Evaluation, evaluate
     from agents.learner import Learner, Run
     from agents.policies.base import Policy
     from agents.policies.files import load_policy, save_policy
     from agents.policies.linear import LinearPolicy
+    from agents.scoring.games import Evaluation, evaluate
     from agents.training import Training, train
 
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "save_policy",
     "train",
 ]
-_MODULES = ("policies.linear", "policies.files", "evaluation", "learner", "training", "comparison")
+_MODULES = ("policies.linear", "policies.files", "scoring.games", "learner", "training", "comparison")
 
 
 def __getattr__(name: str) -> Any:
@@ -35,3 +35,7 @@ def __getattr__(name: str) -> Any:
             if (found := getattr(importlib.import_module(f"agents.{module}"), name, None)) is not None:
                 return found
     raise AttributeError(f"module 'agents' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from cyclopts import App
 
-from regression.terminal import run_command
+from regression.terminal import release, run_command
 
 app = App(
-    name="stew-tetris", help="Train, score, compare and watch Tetris agents.", version_flags=[], help_format="plaintext"
+    name="stew-tetris", help="Train, score, compare and watch Tetris agents.", version=release, help_format="plaintext"
 )
 app.command("agents.commands.train:app", name="train", help="Train an agent over replications.")
 app.command("agents.commands.evaluate:evaluate", name="evaluate", help="Score a policy on whole games.")

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from agents.evaluation import standard_error
+from agents.scoring.statistics import format_score, standard_error
 from regression.errors import Refusal
 from regression.storage import write_csv
+from regression.table_format import DEFAULT_FORMAT, TableFormat
 from tetris_gym import Rules
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -44,6 +46,11 @@ class Checkpoint(NamedTuple):
     mean_lines: float
     nominal_calls: float
     std_error: float
+    capped_games: int
+
+    @property
+    def score(self) -> str:
+        return format_score(self.mean_lines, self.std_error, self.capped_games > 0)
 
 
 @dataclass(frozen=True)
@@ -51,14 +58,32 @@ class Curve:
     points: Sequence[Point]
     rules: Rules | None  # None where a user's file does not say
 
+    def __post_init__(self) -> None:
+        """Runs that stopped early may be the worst or the best, so a mean over the others would mislead."""
+        reached: dict[int, set[int]] = {}
+        for point in self.points:
+            reached.setdefault(point.replication, set()).add(point.iteration)
+        every = set().union(*reached.values())
+        gaps = [
+            f"replication {replication} lacks iteration {min(every - own)}"
+            for replication, own in sorted(reached.items())
+            if own != every
+        ]
+        if gaps:
+            listed = ", ".join(gaps[:5]) + (f", and {len(gaps) - 5} more are incomplete" if len(gaps) > 5 else "")
+            raise Refusal(f"all replications need the same iterations, but {listed}: finish or remove them")
+
     def checkpoints(self) -> list[Checkpoint]:
         groups: dict[int, list[Point]] = {}
         for point in self.points:
             groups.setdefault(point.iteration, []).append(point)
-        return [
-            Checkpoint._make([at, *np.mean(points, 0)[2:6].tolist(), standard_error([p.mean_lines for p in points])])
-            for at, points in sorted(groups.items())
-        ]
+        checkpoints = []
+        for iteration, points in sorted(groups.items()):
+            _, _, calls, seconds, mean_lines, nominal_calls, _ = np.mean(points, 0).tolist()
+            error = standard_error([point.mean_lines for point in points])
+            capped = sum(point.capped_games for point in points)
+            checkpoints.append(Checkpoint(iteration, calls, seconds, mean_lines, nominal_calls, error, capped))
+        return checkpoints
 
     def finals(self) -> dict[int, Point]:
         """The last checkpoint of each replication."""
@@ -68,44 +93,54 @@ class Curve:
         write_csv(path, (*Point._fields, "rules"), ((*point, self.rules or "") for point in self.points))
 
 
-def read_curve(path: str | os.PathLike[str], rules: Rules) -> Curve:
+def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT) -> Curve:
     """Read a curve.csv, ours or a user's. If it has a column of rules, they must be these."""
     from regression.tables import read_table
 
     required, optional = Point._fields[:5], Point._fields[5:]
-    frame = read_table(path, required, others=True, numbers=required)
+    frame = read_table(path, required, others=True, numbers=required, format=format)
     extra = {str(name).lower().replace(" ", "_"): name for name in frame.columns[5:]}
     stated = {"".join(str(cell).lower().split()) for cell in frame[extra["rules"]].dropna()} if "rules" in extra else ()
     if other := set(stated) - {str(rules).replace(" ", "")}:
         raise Refusal(f"{path} was measured under other rules ({other.pop():.80}), not under these ({rules})")
 
     names = [*required, *(name for name in optional if name in extra)]
-    numbers = read_table(path, names, numbers=True, complete=True)
+    numbers = read_table(path, names, numbers=True, complete=True, format=format)
+    try:
+        return Curve(_points(numbers.set_axis(names, axis=1)), rules if stated else None)
+    except Refusal as error:
+        raise Refusal(f"{path}: {error}") from None
+
+
+def _points(numbers: "pd.DataFrame") -> list[Point]:
     if numbers.empty:
-        raise Refusal(f"{path} has no rows")
-    wrong = (numbers < 0) | (numbers > 1e18)
-    wrong.iloc[:, :2] |= numbers.iloc[:, :2] % 1 != 0
-    for row, column in np.argwhere(wrong.to_numpy())[:1].tolist():
-        cell = f"row {numbers.index[row]}, column {names[column]!r} is {numbers.iat[row, column]:g}"
-        raise Refusal(f"{path}: {cell}, but must be {'a whole number ' * (column < 2)}from 0 to 1e18")
-    for row in numbers.index[numbers.iloc[:, :2].duplicated()][:1]:
-        raise Refusal(f"{path}: row {row} repeats an earlier row's replication and iteration")
-    points = []
-    for row in numbers.to_numpy().tolist():
-        cells = {"nominal_calls": row[2], "capped_games": 0, **dict(zip(names, row, strict=True))}
-        points.append(Point(**cells | {name: int(cells[name]) for name in (*required[:2], "capped_games")}))
-    return Curve(points, rules if stated else None)
+        raise Refusal("it has no rows")
+    counts = [name for name in ("replication", "iteration", "capped_games") if name in numbers]
+    for name, column in numbers.items():
+        wrong = column[~column.between(0, 1e18) | ((column % 1 != 0) & (name in counts))]
+        if len(wrong):
+            kind = "a whole number" if name in counts else "a number"
+            cell = f"row {wrong.index[0]}, column {name!r}"
+            raise Refusal(f"{cell} is {wrong.iloc[0]:g}, but must be {kind} from 0 to 1e18")
+    repeats = numbers.index[numbers.duplicated(["replication", "iteration"])]
+    if len(repeats):
+        raise Refusal(f"row {repeats[0]} repeats an earlier row's replication and iteration")
+    rows = numbers.astype(dict.fromkeys(counts, int)).to_dict("records")
+    return [Point(**{"nominal_calls": row["calls"], **row}) for row in rows]
 
 
 def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None:
     """Mean scores with bands of one standard error, against `calls`, `nominal_calls` or `seconds`."""
     from matplotlib.ticker import StrMethodFormatter
 
-    handles, extent = [], []
-    for curve in curves.values():
+    handles, labels, extent = [], [], []
+    for label, curve in curves.items():
         table = dict(zip(Checkpoint._fields, np.transpose(curve.checkpoints()), strict=True))
         x, mean, error = table[against], table["mean_lines"], table["std_error"]
-        (line,) = axes.plot(x, mean, marker="o", markersize=3.5)
+        capped = table["capped_games"] > 0
+        (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~capped)
+        axes.plot(x[capped], mean[capped], "^", color=line.get_color(), markerfacecolor="none")
+        labels.append(f"{label} (triangles: capped, so lower bounds)" if capped.any() else label)
         axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
         handles.append(line)
         extent.append((x.min(), x.min(where=x > 0, initial=np.inf), x.max(), mean[-1]))
@@ -119,8 +154,8 @@ def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    for label in axes.legend(handles, list(curves), frameon=False, fontsize="small").get_texts():
-        label.set_parse_math(False)
+    for text in axes.legend(handles, labels, frameon=False, fontsize="small").get_texts():
+        text.set_parse_math(False)
 
 
 def plot_curves(curves: Mapping[str, Curve], against: str, rules: Rules) -> "Figure":

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 from agents.comparison import Comparison, compare
 from agents.curves import draw_curves
-from agents.evaluation import format_score
 from agents.learner import Learner
 from agents.learners.cbmpi import CBMPI
 from agents.learners.m_learning import MLearning
-from regression.replications import results_folder
+from regression.replications.folder import ResultsFolder
 from regression.storage import save_figure
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
@@ -33,7 +32,13 @@ AGENTS: dict[str, Learner] = {
 
 
 def reproduce(
-    *, out: Path, replications: int = 100, seed: int = 0, jobs: int | None = None, scheduler: str | None = None
+    *,
+    out: Path,
+    replications: int = 100,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
 ) -> None:
     """Reproduce Figure 6 of the supplement, under the default rules and the authors'.
 
@@ -43,9 +48,12 @@ def reproduce(
         seed: Every random stream derives from it.
         jobs: Cores to use, by default all. Scores do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
+        fresh: Remove the results in the folder, and start again.
     """
     comparisons = {}
-    with results_folder(out, {"figure": 6, "seed": seed}):
+    folder = ResultsFolder(out, {"figure": 6, "seed": seed}, fresh=fresh)
+    folder.check_free(["figure6.png"])
+    with folder.held():
         for name, rules in RULES.items():
             comparisons[name] = compare(
                 AGENTS,
@@ -56,20 +64,22 @@ def reproduce(
                 replications=replications,
                 jobs=jobs,
                 scheduler=scheduler,
+                fresh=fresh,
             )
             _print_curves(comparisons[name])
-        save_figure(out / "figure6.png", _plot(comparisons))
+        save_figure(folder.file("figure6.png"), _plot(comparisons))
     print(f"Results are in {printable(out)}")
 
 
 def _print_curves(comparison: Comparison) -> None:
     scores = {
-        label: {at.iteration: format_score(at.mean_lines, at.std_error) for at in curve.checkpoints()}
-        for label, curve in comparison.curves.items()
+        label: {at.iteration: at.score for at in curve.checkpoints()} for label, curve in comparison.curves.items()
     }
     iterations = sorted(set().union(*scores.values()))
     rows = ((iteration, *(column.get(iteration, "") for column in scores.values())) for iteration in iterations)
     print_table(f"Mean lines and standard errors ({comparison.rules})", ("iteration", *scores), rows)
+    for note in comparison.notes():
+        print(printable(note))
 
 
 def _plot(comparisons: Mapping[str, Comparison]) -> "Figure":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,10 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(ABC):
-    """A frozen dataclass of settings, whose docstring's `Attributes` are the command's help, and `learn`."""
+    """A frozen dataclass of settings, whose docstring's `Attributes` are the command's help, and `learn`.
+
+    Each of our own has a `revision`, which must rise whenever the same settings would give other results.
+    """
 
     iterations: int
 
@@ -65,6 +68,10 @@ class Learner(ABC):
 
     def check(self, rules: Rules) -> None:  # noqa: B027
         """Raise ValueError or ImportError if it cannot learn under these rules, before anything is written."""
+
+    def resolved(self) -> Self:
+        """The same learner, with every setting that a preset supplies spelled out. A folder records these."""
+        return self
 
     def checkpoints(self) -> list[int]:
         """The iterations after which the policy is scored. The last one always is."""

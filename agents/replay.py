@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.evaluation import scoring_games
 from agents.policies.base import Policy
+from agents.scoring.referee import Referee
 from regression.storage import write_atomic
 from tetris_gym import PIECES, Rules, Simulator, rendering
 
@@ -27,24 +27,25 @@ class Scene(NamedTuple):
 
 def scenes(policy: Policy, rules: Rules, seed: int, max_pieces: int | None) -> Iterator[Scene]:
     """The first scoring game of this seed: a scene for each placement, and one more when it clears rows."""
-    simulator, landings = policy.simulator(rules, 1), Simulator(rules, ["landing_height"])
-    state = scoring_games(simulator, 1, seed)
+    referee, landings = Referee(policy, rules, 1), Simulator(rules, ["landing_height"])
+    game = referee.deal(1, seed)
+    state = game.states[0]  # a view, which each move changes
     colours = np.zeros((4 + rules.height, rules.width), np.uint8)  # with room for a piece that sticks out
-    yield Scene(colours[4:].copy(), int(state["piece"][0]), 0, False)
+    yield Scene(colours[4:].copy(), int(state["piece"]), 0, False)
     for _ in count() if max_pieces is None else range(max_pieces):
-        piece, before = int(state["piece"][0]), int(state["lines"][0])
-        action = policy.actions(simulator, state)[0]
-        shape, column = rules.placements(piece)[action]
-        middle = landings.afterstates(state, boards=False).features[0, action, 0]
-        top = len(colours) - int(middle + (len(shape) + 1) / 2)
-        colours[top : top + len(shape), column : column + shape.shape[1]] += shape * (2 + piece)
-        state, cleared = simulator.step(state, action)
-        following = int(state["piece"][0])
-        if cleared[0]:
+        piece, before = int(state["piece"]), int(state["lines"])
+        middles = landings.afterstates(game.states, boards=False).features[0, :, 0]
+        (action,) = referee.move(game, np.arange(1))
+        if not game.masked[0]:
+            shape, column = rules.placements(piece)[action]
+            top = len(colours) - int(middles[action] + (len(shape) + 1) / 2)
+            colours[top : top + len(shape), column : column + shape.shape[1]] += shape * (2 + piece)
+        following, lines = int(state["piece"]), int(state["lines"])
+        if lines > before:
             yield Scene(colours[4:].copy(), following, before, False)
-            colours = np.pad(colours[~colours.all(1)], ((cleared[0], 0), (0, 0)))
-        yield Scene(colours[4:].copy(), following, int(state["lines"][0]), bool(state["lost"][0]))
-        if state["lost"][0]:
+            colours = np.pad(colours[~colours.all(1)], ((lines - before, 0), (0, 0)))
+        yield Scene(colours[4:].copy(), following, lines, bool(state["lost"]))
+        if state["lost"]:
             return
 
 

@@ -1,34 +1,39 @@
-"""One replication: run a learner, score it at its checkpoints, and keep a slow one's state against a kill."""
+"""One replication: run a learner, score it at its checkpoints, and score it again on other games."""
 
-import io
-import json
 import time
-import zipfile
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
-import numpy as np
-
-from agents.evaluation import Evaluation, evaluate
+from agents import snapshots
 from agents.learner import Learner, Run
 from agents.policies.base import Policy
-from agents.policies.files import encode_policy
-from regression import terminal
+from agents.policies.files import decode_policy, encode_policy
+from agents.scoring.games import NO_CAP, Evaluation, evaluate
+from agents.snapshots import Elapsed, StoredPoint
 from regression.errors import Refusal
-from regression.storage import to_json, write_atomic
+from regression.progress import Advance, progress
+from regression.storage import to_json
 from tetris_gym import Rules
 from tetris_gym.rules import whole_number
 
 MAX_SCORING_GAMES = 1_000_000
-SNAPSHOT_VERSION = 1
 SNAPSHOT_SECONDS = 20.0
-_OWN_ENTRY = "replication.json"
+
+
+class StoredReplication(TypedDict):
+    curve: list[StoredPoint]
+    policy: dict[str, Any]  # the final one
+    lines: list[int]  # of its scoring games
+    whole_game_mean: NotRequired[tuple[float, float, float]]  # their `Interval`
+    figures: dict[str, float]
+    tables: dict[str, list[list[Any]]]
 
 
 @dataclass
-class Protocol:
+class Terms:
     """What learners must share for their scores to be compared. `train` describes the fields."""
 
     rules: Rules = field(default_factory=Rules)
@@ -40,78 +45,115 @@ class Protocol:
     def __post_init__(self) -> None:
         self.seed = whole_number("seed", self.seed, 0, (1 << 128) - 1)
         self.games = whole_number("games", self.games, 1, MAX_SCORING_GAMES)
-        curve_games = self.games if self.curve_games is None else self.curve_games
-        self.curve_games = whole_number("curve_games", curve_games, 1, MAX_SCORING_GAMES)
+        if self.curve_games is not None:
+            self.curve_games = whole_number("curve_games", self.curve_games, 1, MAX_SCORING_GAMES)
         if self.max_pieces is not None:
-            self.max_pieces = whole_number("max_pieces", self.max_pieces, 1, 1 << 62)
+            self.max_pieces = whole_number("max_pieces", self.max_pieces, 1, NO_CAP)
 
-    def score(self, policy: Policy, replication: int, final: bool, jobs: int) -> Evaluation:
-        games = self.games if final or self.curve_games is None else self.curve_games
-        return evaluate(
-            policy, games, self.seed, rules=self.rules, max_pieces=self.max_pieces, jobs=jobs, replication=replication
-        )
+    def games_at(self, final: bool) -> int:
+        return self.games if final or self.curve_games is None else self.curve_games
+
+    def stale(self, result: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any] | None]]:
+        """The checkpoints of a stored replication that were scored on other games, each with its stored policy."""
+        final = result["curve"][-1]
+        return [
+            (point, result["policy"] if point is final else point.get("policy"))
+            for point in result["curve"]
+            if (point["games"], point["max_pieces"]) != (self.games_at(point is final), self.max_pieces)
+        ]
 
 
 @dataclass(frozen=True)
 class Replicate:
-    """The task that `run_replications` calls with each replication's index."""
+    """The work of one replication, to be sent to wherever it runs."""
 
     learner: Learner
-    protocol: Protocol
+    terms: Terms
+    index: int
     jobs: int
-    snapshots: Path | None
-    progress: bool
+    shows_progress: bool
+    snapshot: Path | None = None
+    stamp: str | None = None  # of the folder, by which a snapshot is known to be this run's
 
-    def __call__(self, index: int) -> dict[str, Any]:
-        run = Run(self.protocol.rules, self.protocol.seed, index, self.jobs)
+    def learn(self) -> dict[str, Any]:
+        run = Run(self.terms.rules, self.terms.seed, self.index, self.jobs)
         self.learner.check(run.rules)  # so that a fresh worker's imports are not timed as training
-        file = self.snapshots / f"{index:04d}.npz" if self.snapshots else None
-        done: dict[str, Any] = {"iteration": 0, "seconds": 0.0, "cpu_seconds": 0.0, "curve": []}
-        if file and file.exists():
-            done = _resume(file, run)
+        elapsed = Elapsed()
+        if self.snapshot and self.snapshot.exists():
+            run.resumed, elapsed = snapshots.load(self.snapshot, self.stamp, self.index)
         last, checkpoints = self.learner.iterations, set(self.learner.checkpoints())
         nominal = self.learner.nominal_calls(run.rules)
 
-        with terminal.progress("Iterations", last) if self.progress else nullcontext(lambda *_: None) as advance:
-            advance(done["iteration"])
-            saved = start = time.perf_counter()
-            cpu_start, note = time.process_time(), ""
-            for iteration, (policy, calls) in enumerate(self.learner.learn(run), done["iteration"] + 1):
-                done["iteration"] = iteration
-                done["seconds"] += time.perf_counter() - start
-                done["cpu_seconds"] += time.process_time() - cpu_start
+        with self._progress(last, elapsed.iteration) as advance:
+            saved, note = time.perf_counter(), ""
+            for count, (policy, calls) in enumerate(_timed(self.learner.learn(run), elapsed)):
+                iteration = elapsed.iteration
+                if count == 0:
+                    _check_storable(policy, run)
                 if iteration in checkpoints or iteration == last:
-                    score = self.protocol.score(policy, index, iteration == last, self.jobs)
-                    point = {"iteration": iteration, "calls": int(calls), "seconds": done["seconds"]}
+                    score = self._score(policy, iteration, advance)
+                    point = {"iteration": iteration, "calls": int(calls), "seconds": elapsed.seconds}
                     point["nominal_calls"] = int(calls) if nominal is None else nominal * iteration
-                    done["curve"].append({**point, "mean_lines": score.mean_lines, "capped_games": score.capped_games})
+                    stored = {} if iteration == last else {"policy": encode_policy(policy)}
+                    elapsed.curve.append(point | self._scored_point(score) | stored)  # type: ignore[arg-type]
                     note = f"{score.mean_lines:,.0f} lines at iteration {iteration}"
                 if iteration == last:
-                    figures = {"cpu_seconds": done["cpu_seconds"], **run.figures}
-                    result = {"curve": done["curve"], "lines": score.lines, "figures": figures, "tables": run.tables}
-                    return {**result, "policy": encode_policy(policy)}
-                if file and run.snapshot and time.perf_counter() - saved >= SNAPSHOT_SECONDS:
-                    _save(file, run.snapshot(), done)
+                    figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
+                    result = {"curve": elapsed.curve, "policy": encode_policy(policy), **_scored_games(score)}
+                    return result | {"figures": figures, "tables": run.tables}
+                if self.snapshot and run.snapshot and time.perf_counter() - saved >= SNAPSHOT_SECONDS:
+                    snapshots.save(self.snapshot, run.snapshot(), elapsed, self.stamp, self.index)
                     saved = time.perf_counter()
                 advance(1, note)
-                start, cpu_start = time.perf_counter(), time.process_time()
-        raise Refusal(f"{self.learner.name} stopped after {done['iteration']} of its {last} iterations")
+        raise Refusal(f"{self.learner.name} stopped after {elapsed.iteration} of its {last} iterations")
+
+    def rescore(self, result: dict[str, Any]) -> dict[str, Any]:
+        """A stored result, with its stale checkpoints scored again where their policies were kept."""
+        stale = [(point, policy) for point, policy in self.terms.stale(result) if policy]
+        with self._progress(len(stale), 0) as advance:
+            for point, policy in stale:
+                score = self._score(decode_policy(policy), point["iteration"], advance)
+                point.update(self._scored_point(score))
+                if point is result["curve"][-1]:
+                    result.update(_scored_games(score))
+                advance()
+        return result
+
+    def _score(self, policy: Policy, iteration: int, advance: Advance) -> Evaluation:
+        def show(n: float = 1, note: str = "") -> None:
+            advance(0, f"scoring iteration {iteration}: {note}")
+
+        terms, games = self.terms, self.terms.games_at(iteration == self.learner.iterations)
+        options: dict[str, Any] = {"max_pieces": terms.max_pieces, "jobs": self.jobs, "replication": self.index}
+        return evaluate(policy, games, terms.seed, rules=terms.rules, progress=show, **options)
+
+    def _scored_point(self, score: Evaluation) -> dict[str, Any]:
+        played = {"games": score.games, "max_pieces": self.terms.max_pieces}
+        return {"mean_lines": score.mean_lines, "capped_games": score.capped_games, **played}
+
+    @contextmanager
+    def _progress(self, total: int, done: int) -> Iterator[Advance]:
+        shown = progress(f"Replication {self.index}", total, done=done)
+        with shown if self.shows_progress else nullcontext(lambda n=1, note="": None) as advance:
+            yield advance
 
 
-def _save(file: Path, arrays: dict[str, Any], done: dict[str, Any]) -> None:
-    own: dict[str, Any] = {_OWN_ENTRY: np.array(to_json({"format_version": SNAPSHOT_VERSION, **done}))}
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **arrays, **own)
-    write_atomic(file, archive.getvalue())
+def _timed(iterations: Iterator[tuple[Policy, int]], elapsed: Elapsed) -> Iterator[tuple[Policy, int]]:
+    """Counts the learner's iterations and its own time, but not the time between them."""
+    start, cpu_start = time.perf_counter(), time.process_time()
+    for outcome in iterations:
+        elapsed.iteration += 1
+        elapsed.seconds += time.perf_counter() - start
+        elapsed.cpu_seconds += time.process_time() - cpu_start
+        yield outcome
+        start, cpu_start = time.perf_counter(), time.process_time()
 
 
-def _resume(file: Path, run: Run) -> dict[str, Any]:
-    try:
-        with file.open("rb") as opened, np.lib.npyio.NpzFile(opened) as archive:
-            run.resumed = dict(archive)
-        stored = json.loads(run.resumed.pop(_OWN_ENTRY).item())
-        if stored["format_version"] <= SNAPSHOT_VERSION:
-            return {name: stored[name] for name in ("iteration", "seconds", "cpu_seconds", "curve")}
-    except (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
-        raise Refusal(f"{file} is damaged ({error}): delete it to start that replication again") from error
-    raise Refusal(f"{file} comes from a newer stew-tetris: upgrade")
+def _check_storable(policy: Policy, run: Run) -> None:
+    """Refuse at the first iteration what would fail after the last."""
+    decode_policy(encode_policy(policy))
+    to_json([run.figures, run.tables])
+
+
+def _scored_games(score: Evaluation) -> dict[str, Any]:
+    return {"lines": score.lines, "whole_game_mean": score.whole_game_mean}

@@ -2,24 +2,26 @@
 
 import dataclasses
 import os
-import shutil
+import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.curves import Curve, Point, plot_curves
-from agents.evaluation import format_score, standard_error, without_nan
+from agents.curves import Curve, Point
 from agents.learner import Learner
 from agents.policies.base import Policy
-from agents.policies.files import decode_policy, save_policy
-from agents.replication import Protocol, Replicate
-from regression.errors import Refusal
-from regression.replications import MAX_REPLICATIONS, results_folder, run_replications
-from regression.storage import save_figure, write_csv, write_json
+from agents.policies.files import decode_policy
+from agents.replication import Replicate, Terms
+from agents.scoring.games import LONG_GAMES_ADVICE, describe_capping
+from agents.scoring.statistics import UNKNOWN, Interval, format_score, mean_interval, standard_error
+from agents.training_folder import TrainingFolder, snapshot_name
+from regression.replications.stored import MAX_REPLICATIONS, Replications
+from regression.replications.workers import Result, Workers
+from regression.terminal import printable
 from tetris_gym import Rules
 from tetris_gym.rules import whole_number
 from tetris_gym.threads import job_count
@@ -35,6 +37,9 @@ class Training:
     policies: list[Policy]  # the final one of each replication
     lines: NDArray[np.int64]  # (replications, games): their scoring games
     figures: dict[str, float]  # means over replications
+    whole_game_mean: Interval  # an estimate, where games were capped
+    reused: int = 0  # replications that the folder already held
+    provenance: str | None = None  # what to know of those, if they come from an earlier release
 
     @property
     def mean_lines(self) -> float:
@@ -46,34 +51,47 @@ class Training:
         return standard_error(self.lines.mean(1) if len(self.lines) > 1 else self.lines[0])
 
     @property
+    def std_error_over(self) -> str:
+        return "replications" if len(self.lines) > 1 else "games"
+
+    @property
     def capped_games(self) -> int:
         return sum(point.capped_games for point in self.curve.finals().values())
 
     def summary(self) -> dict[str, Any]:
         final = self.curve.checkpoints()[-1]
-        lost = self.lines.size - self.capped_games
         return {
             "agent": self.learner.name,
             "mean_lines": self.mean_lines,
             "std_error": self.std_error,
+            "std_error_over": self.std_error_over,
             "replications": len(self.lines),
             "games": self.lines.shape[1],
             "capped_games": self.capped_games,
-            "lines_per_lost_game": int(self.lines.sum()) / lost if lost else None,
+            "lines_per_lost_game": self.whole_game_mean.estimate,
+            "lines_per_lost_game_interval": self.whole_game_mean.ends,
             "calls": final.calls,
             "nominal_calls": final.nominal_calls,
             "train_seconds": final.seconds,
             **self.figures,
             "rules": dataclasses.asdict(self.rules),
+            "provenance": self.provenance,
         }
 
     def __str__(self) -> str:
         replications, games = self.lines.shape
-        capped = f"; {self.capped_games:,} games were capped, so the mean is too low" if self.capped_games else ""
-        return (
-            f"{format_score(self.mean_lines, self.std_error)} lines over {replications:,} "
-            f"replication{'s' * (replications > 1)} of {games:,} games ({self.rules}){capped}"
-        )
+        score = format_score(self.mean_lines, self.std_error)
+        lines = [f"{score} lines over {replications:,} replication{'s' * (replications > 1)} of {games:,} games"]
+        lines[0] += f" ({self.rules})"
+        if replications > 1:
+            lines.append("The standard error is over the replications")
+        elif games > 1:
+            lines.append("The standard error covers this one policy's games, not how runs differ: add replications")
+        if self.capped_games:
+            lines.append(describe_capping(self.capped_games, self.whole_game_mean))
+        if self.provenance:
+            lines.append(self.provenance)
+        return "\n".join(lines)
 
 
 def train(
@@ -88,6 +106,7 @@ def train(
     max_pieces: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    fresh: bool = False,
     description: str = "Replications",
 ) -> Training:
     """Run independent replications of `learner`, scoring each at its checkpoints on games that it never sees.
@@ -99,61 +118,114 @@ def train(
         max_pieces: A cap on the pieces of each scoring game.
         jobs: Cores; None means all. The results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
+        fresh: Remove the results in `out` and start again, as is needed after an edit to the learner.
     """
     rules = Rules() if rules is None else rules
-    protocol = Protocol(rules, seed, learner.scoring_games if games is None else games, curve_games, max_pieces)
-    whole_number("replications", replications, 1, MAX_REPLICATIONS)
-    jobs = job_count(jobs)
-    learner.check(rules)
+    terms = Terms(rules, seed, learner.scoring_games if games is None else games, curve_games, max_pieces)
+    return Plan(learner, out, terms, replications, jobs, scheduler, fresh).carry_out(description)
 
-    folder = None if out is None else Path(out)
-    local = scheduler is None
-    task = Replicate(
-        learner,
-        protocol,
-        jobs=max(jobs // replications, 1) if local else 1,
-        snapshots=folder / "snapshots" if folder and local else None,
-        progress=local and replications == 1,
-    )
-    settings = {"agent": learner.name, "learner": dataclasses.asdict(learner), **dataclasses.asdict(protocol)}
-    with nullcontext() if folder is None else results_folder(folder, settings):
-        if folder is not None and (folder / f"policy-{replications}.json").exists():
-            raise Refusal(f"{folder} holds a finished run of more than {replications} replications: ask for as many")
-        results = run_replications(
-            task,
-            replications,
-            folder=folder,
-            settings=settings,
-            jobs=jobs,
-            scheduler=scheduler,
-            description=description,
+
+class Plan:
+    """A run of `train`. Making one refuses all that can be refused in advance, and writes nothing."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        out: str | os.PathLike[str] | None,
+        terms: Terms,
+        count: int,
+        jobs: int | None,
+        scheduler: str | None,
+        fresh: bool,
+    ) -> None:
+        count, self.jobs = whole_number("replications", count, 1, MAX_REPLICATIONS), job_count(jobs)
+        self.learner, self.terms, self.workers = learner, terms, Workers(self.jobs, scheduler)
+        learner.check(terms.rules)
+        if out is None:
+            self.folder, self.replications = None, Replications(count, None)
+        else:
+            self.folder = TrainingFolder(out, learner, terms, count, fresh)
+            self.replications = Replications(count, self.folder, self.folder.check_result)
+        # A Dask worker shares no disk with us.
+        self.snapshots = {index: snapshot_name(index) for index in self.replications.missing if scheduler is None}
+        if self.folder is not None:
+            self.folder.check_free(self.snapshots.values())
+
+    def carry_out(self, description: str) -> Training:
+        advice = LONG_GAMES_ADVICE if self.terms.max_pieces is None and self.terms.rules != Rules() else ""
+        with nullcontext() if self.folder is None else self.folder.held():
+            if self.folder is not None:
+                self.folder.claim(self.snapshots.values())
+            learning = {index: work.learn for index, work in self._work(self.replications.missing).items()}
+            self.replications.say_reused(description)
+            self.replications.compute(learning, self.workers, description, advice)
+            if self.folder is None:
+                return self._collect()
+
+            self.folder.remove(map(snapshot_name, range(self.replications.count)))
+            self._rescore(self.folder, description, advice)
+            training = self._collect()
+            self.folder.write_reports(training, [result["tables"] for result in self.replications.in_order()])
+        return training
+
+    def _work(self, indices: list[int]) -> dict[int, Replicate]:
+        """Local replications share the cores, and the first of them shows how it is getting on."""
+        local, folder = self.workers.scheduler is None, self.folder
+        jobs = max(self.jobs // max(len(indices), 1), 1) if local else 1
+        return {
+            index: Replicate(
+                self.learner,
+                self.terms,
+                index,
+                jobs,
+                shows_progress=local and index == indices[0],
+                snapshot=folder.path / self.snapshots[index] if folder and index in self.snapshots else None,
+                stamp=folder.record.stamp if folder else None,
+            )
+            for index in indices
+        }
+
+    def _rescore(self, folder: TrainingFolder, description: str, advice: str) -> None:
+        """Score the stored policies on the games that are asked for now, where those differ."""
+        results = self.replications.results
+        for result in results.values():
+            folder.complete_points(result)
+        stale = [index for index in sorted(results) if any(policy for _, policy in self.terms.stale(results[index]))]
+        jobs = {index: partial(work.rescore, results[index]) for index, work in self._work(stale).items()}
+        self.replications.compute(jobs, self.workers, f"{description}, scored again", advice)
+        if any(map(self.terms.stale, results.values())):
+            note = f"{description}: the earlier checkpoints keep their scores, since their policies were not stored"
+            print(printable(note), file=sys.stderr)
+
+    def _collect(self) -> Training:
+        results, rules = self.replications.in_order(), self.terms.rules
+        points = [
+            Point(index, *(point[name] for name in Point._fields[1:]))
+            for index, result in enumerate(results)
+            for point in result["curve"]
+        ]
+        figures: dict[str, list[float]] = {}
+        for result in results:
+            for name, value in result["figures"].items():
+                figures.setdefault(name, []).append(value)
+        return Training(
+            self.learner,
+            rules,
+            Curve(points, rules),
+            [decode_policy(result["policy"]) for result in results],
+            np.array([result["lines"] for result in results], np.int64),
+            {name: float(np.mean(values)) for name, values in figures.items()},
+            _whole_game_mean(results),
+            self.replications.reused,
+            self.replications.provenance,
         )
-        try:
-            training = _collect(learner, rules, results)
-        except (KeyError, TypeError, ValueError) as error:
-            raise Refusal(f"a replication stored in {folder} is damaged: {error!r}") from error
-        if folder is not None:
-            _write(folder, training, [result["tables"] for result in results])
-    return training
 
 
-def _collect(learner: Learner, rules: Rules, results: list[dict[str, Any]]) -> Training:
-    curve = Curve([Point(index, **point) for index, result in enumerate(results) for point in result["curve"]], rules)
-    policies = [decode_policy(result["policy"]) for result in results]
-    lines = np.array([result["lines"] for result in results], np.int64)
-    figures = {name: float(np.mean([result["figures"][name] for result in results])) for name in results[0]["figures"]}
-    return Training(learner, rules, curve, policies, lines, figures)
-
-
-def _write(folder: Path, training: Training, tables: list[dict[str, list[list[Any]]]]) -> None:
-    for index, (policy, own_tables) in enumerate(zip(training.policies, tables, strict=True)):
-        suffix = f"-{index}" if index else ""
-        save_policy(policy, folder / f"policy{suffix}.json")
-        for name, (header, *rows) in own_tables.items():
-            write_csv(folder / f"{Path(name).name}{suffix}.csv", header, rows)
-        (folder / "snapshots" / f"{index:04d}.npz").unlink(missing_ok=True)
-    if not any((folder / "snapshots").glob("*.npz")):
-        shutil.rmtree(folder / "snapshots", ignore_errors=True)
-    training.curve.save(folder / "curve.csv")
-    write_json(folder / "summary.json", "stew-training", without_nan(training.summary()))
-    save_figure(folder / "curve.png", plot_curves({training.learner.name: training.curve}, "calls", training.rules))
+def _whole_game_mean(results: list[Result]) -> Interval:
+    """The mean of each policy's own estimate. All their lines over all their losses would favour the worst policy."""
+    estimates = []
+    for result in results:
+        final = result["curve"][-1]
+        in_version_1 = UNKNOWN if final["capped_games"] else UNKNOWN._replace(estimate=final["mean_lines"])
+        estimates.append(Interval(*result.get("whole_game_mean", in_version_1)))
+    return estimates[0] if len(estimates) == 1 else mean_interval([interval.estimate for interval in estimates])

@@ -242,6 +242,7 @@ def two_group(
     omegas: Values = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6),
     sigmas: Values = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0),
     seed: int = 0,
+    fresh: bool = False,
     format: TableFormat = DEFAULT_FORMAT,
 ) -> None:
     """Give two groups of inputs their own penalties, by cross-validation and by marginal likelihood.
@@ -264,13 +265,17 @@ def two_group(
         The standard deviations of the noise to try.
     seed
         Of the stand-ins.
+    fresh
+        Replace the results in --out, even if other data or settings made them.
     """
     if (len(files), p1 is None) not in ((0, True), (4, False)):
         raise Refusal("give the four files TRAIN_X TRAIN_Y TEST_X TEST_Y and --p1, or none of them")
     from regression.two_group import cases, report
 
     data = cases.stand_ins(seed) if p1 is None else {"data": cases.read_cases(files, p1, format)}
-    print(report.write_results(data, report.Grids(lambdas, omega0, omegas, sigmas), out, generated=not files))
+    print(
+        report.write_results(data, report.Grids(lambdas, omega0, omegas, sigmas), out, generated=not files, fresh=fresh)
+    )
     print(printable(f"The tables, the heat maps and this report are in {out}"))
 
 

@@ -31,7 +31,11 @@ class DataSet(NamedTuple):
 
     def digest(self) -> str:
         """Changes with the numbers, so that a study never resumes on other data."""
-        return hashlib.sha256(self.X.tobytes() + self.y.tobytes()).hexdigest()[:16]
+        return digest_of_bits(np.where(np.isnan(self.X), np.nan, self.X), self.y)  # R's NA is a NaN with other bits
+
+
+def digest_of_bits(X: Array, y: Array) -> str:
+    return hashlib.sha256(X.tobytes() + y.tobytes()).hexdigest()[:16]
 
 
 def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:

@@ -11,3 +11,7 @@ class MissingExtra(ImportError):
     """An optional dependency is not installed. The message says how to install it."""
 
     is_refusal = True
+
+
+def is_refusal(error: BaseException) -> bool:
+    return getattr(error, "is_refusal", False)

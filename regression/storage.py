@@ -7,16 +7,20 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from regression.errors import Refusal
+from regression.errors import Refusal, is_refusal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_JSON_BYTES = 64 * 2**20
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 256 << 20
+MAX_REPLICATION_BYTES = 8 << 30  # a learner's tables are in it
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -50,14 +54,25 @@ def to_json(value: Any, indent: int | None = None) -> str:
             return os.fspath(item)
         if hasattr(item, "tolist"):
             return item.tolist()
-        raise TypeError(f"a {type(item).__name__} cannot be stored as JSON")
+        raise Refusal(f"a {type(item).__name__} cannot be stored as JSON")
 
     return json.dumps(value, indent=indent, default=plain)
 
 
-def write_json(path: str | os.PathLike[str], kind: str, payload: Mapping[str, Any], version: int = 1) -> None:
-    """Store `payload`, marked with its format and version."""
-    write_atomic(path, (to_json({"format": kind, "format_version": version, **payload}, indent=1) + "\n").encode())
+def write_json(
+    path: str | os.PathLike[str],
+    kind: str,
+    payload: Mapping[str, Any],
+    version: int = 1,
+    *,
+    limit: int = MAX_JSON_BYTES,
+    indent: int | None = 1,
+) -> None:
+    """Store `payload`, marked with its format and version, unless `read_json` would find it too large."""
+    data = (to_json({"format": kind, "format_version": version, **payload}, indent) + "\n").encode()
+    if len(data) > limit:
+        raise Refusal(f"{path} would be larger than the limit of {limit / 2**20:g} MB, and so could not be opened")
+    write_atomic(path, data)
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -76,9 +91,9 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     return bytes(data)
 
 
-def read_json(path: str | os.PathLike[str], kind: str, version: int = 1) -> dict[str, Any]:
+def read_json(path: str | os.PathLike[str], kind: str, version: int = 1, limit: int = MAX_JSON_BYTES) -> dict[str, Any]:
     """What `write_json` stored, with its two marks. `version` is the newest that the caller understands."""
-    data = read_bytes(path, MAX_JSON_BYTES)
+    data = read_bytes(path, limit)
     try:
         stored = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -95,6 +110,27 @@ def read_json(path: str | os.PathLike[str], kind: str, version: int = 1) -> dict
             f"{path} comes from a newer stew-tetris (format_version {found}; this one reads up to {version}): upgrade"
         )
     return stored
+
+
+def converted(stored: Any, kind: type[T]) -> T:
+    """Parsed JSON as a dataclass, `TypedDict` or container type. Refuses a missing or mistyped field."""
+    import msgspec
+
+    try:
+        return msgspec.convert(stored, kind)
+    except msgspec.ValidationError as error:
+        raise Refusal(str(error)) from None
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str], remedy: str = "") -> Iterator[None]:
+    """Within, a refusal is the fault of this file's contents, and gets its name."""
+    try:
+        yield
+    except ValueError as error:
+        if not is_refusal(error):
+            raise
+        raise Refusal(f"{path} is damaged: {error}" + (f": {remedy}" if remedy else "")) from error
 
 
 def to_csv(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> str:

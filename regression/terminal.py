@@ -1,26 +1,24 @@
-"""What both commands show: one-line errors, progress and tables."""
+"""What both commands show: one-line errors and tables."""
 
+import codecs
+import functools
 import importlib
+import io
 import os
 import re
 import sys
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, get_args
 
-from regression.errors import MissingExtra
+from regression.errors import MissingExtra, Refusal, is_refusal
 
 if TYPE_CHECKING:
-    from cyclopts import App
+    from cyclopts import App, ArgumentCollection
 
-LOG_EVERY_SECONDS = 5.0
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-class Advance(Protocol):
-    def __call__(self, n: float = 1, note: str = "") -> None: ...
 
 
 def printable(value: Any) -> str:
@@ -28,72 +26,84 @@ def printable(value: Any) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: " " if match[0].isspace() else repr(match[0])[1:-1], str(value))
 
 
+@functools.cache
+def release() -> str:
+    """The version of stew-tetris."""
+    from importlib import metadata
+
+    return metadata.version("stew-tetris")
+
+
 def run_command(app: "App", tokens: Iterable[str] | None = None) -> int:
-    """Run a command line and give its exit status: 1 for bad input, 2 for bad usage, 130 for Ctrl-C."""
+    """Run a command line and give its exit status: 1 for bad input, 2 for bad usage, 130 for Ctrl-C.
+
+    Our own refusals and those of the operating system become one line. Any other error keeps its traceback.
+    """
     from cyclopts import CycloptsError
 
+    _prepare_output()
     app.suppress_keyboard_interrupt = False
+    app.config = refuse_fractions
     try:
         status = app(tokens, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         return status if type(status) is int else 0
     except KeyboardInterrupt:
         message, status = "interrupted", 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python's last flush must not fail too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        _give_up_output()
         return 141
     except CycloptsError as error:
         message, status = f"error: {error}", 2
     except MemoryError as error:
         message, status = f"error: not enough memory. {error}", 1
     except Exception as error:
-        if not isinstance(error, OSError) and not getattr(error, "is_refusal", False):
+        if not isinstance(error, OSError) and not is_refusal(error):
             raise
         message, status = "error: " + re.sub(r"^\[Errno \w+\] ", "", str(error)), 1
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _give_up_output()
     print(printable(message).strip(), file=sys.stderr)
     return status
 
 
-@contextmanager
-def progress(description: str, total: float | None) -> Iterator[Advance]:
-    """Show progress on standard error: a bar on a terminal, or else a line every few seconds."""
-    description = printable(description)
-    if not sys.stderr.isatty():
-        done, logged = 0.0, time.monotonic()
+def refuse_fractions(app: "App", commands: tuple[str, ...], arguments: "ArgumentCollection") -> None:
+    """A `config` hook for cyclopts, which would round a fraction that is given for a whole number."""
+    for argument in arguments:
+        if _takes_whole_numbers(argument.hint):
+            for token in argument.tokens:
+                with suppress(InvalidOperation):  # cyclopts refuses what is no number at all
+                    number = Decimal(token.value)
+                    if number.is_finite() and number != number.to_integral_value():
+                        raise Refusal(f"{argument.name} must be a whole number, not {token.value}")
 
-        def log(n: float = 1, note: str = "") -> None:
-            nonlocal done, logged
-            done += n
-            if time.monotonic() - logged >= LOG_EVERY_SECONDS:
-                logged = time.monotonic()
-                count = f"{done:.0f}" if total is None else f"{done:.0f}/{total:.0f}"
-                print(f"{description}: {count} {printable(note)}".rstrip(), file=sys.stderr, flush=True)
 
-        yield log
+def _takes_whole_numbers(hint: Any) -> bool:
+    """Whether it is `int`, or a union or collection with one."""
+    return hint is int or any(map(_takes_whole_numbers, get_args(hint)))
+
+
+def _prepare_output() -> None:
+    """Make standard output take any character in any locale, and fail rather than drop what a full disk refuses."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
         return
+    if isinstance(sys.stdout.buffer, io.FileIO):  # as with PYTHONUNBUFFERED, where a short write goes unnoticed
+        sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
+    codecs.register_error("stew-spelled-out", _spell_out)
+    sys.stdout.reconfigure(errors="stew-spelled-out")
 
-    import rich.console
-    import rich.progress as bars
 
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeElapsedColumn(),
-        bars.TimeRemainingColumn(),
-        bars.TextColumn("{task.fields[note]}", markup=False),
-        console=rich.console.Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-    ) as display:
-        bar = display.add_task(description, total=total, note="")
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].replace("±", "+/-").replace("≥", ">=")
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
-        def advance(n: float = 1, note: str = "") -> None:
-            display.update(bar, advance=n, note=printable(note))
 
-        yield advance
+def _give_up_output() -> None:
+    """Or Python's last flush would fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_table(title: str, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,8 +1,10 @@
 """Imports run one way, and the commands' help loads nothing heavy."""
 
+import importlib
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -43,3 +45,16 @@ assert {package}.cli.main() == 0
 assert not {{"torch", "scipy", "sklearn", "matplotlib", "pandas", "joblib", "distributed"}} & set(sys.modules)
 """
     assert "Usage" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+@pytest.mark.parametrize("package", ALLOWED)
+def test_dir_lists_the_public_names(package):
+    module = importlib.import_module(package)
+    assert set(module.__all__) <= set(dir(module)) and all(hasattr(module, name) for name in module.__all__)
+
+
+@pytest.mark.parametrize("package", ["agents", "regression"])
+def test_the_commands_give_their_version(package, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["command", "--version"])
+    assert importlib.import_module(f"{package}.cli").main() == 0
+    assert capsys.readouterr().out.strip() == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

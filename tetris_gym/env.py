@@ -72,6 +72,19 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         self._window = rendering.Window(self.metadata["render_fps"]) if render_mode == "human" else None
         self.action_space = gymnasium.spaces.Discrete(self.rules.actions)
         self.observation_space = interface.observation_space(self.simulator.engine, observation)
+        self._set_seed: int | None = None  # from a generator that was set as `np_random`
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The engine deals from a generator of its own. Setting this one seeds that, from the next piece on."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._set_seed = interface.seed_from(generator)
+        gymnasium.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
+        if self._episode.started:
+            self._episode.reseed([interface.engine_seed(self._set_seed)])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Begin a game. Without a seed, the pieces continue from the last game's generator."""
@@ -79,9 +92,11 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         if seed is not None:
             self._episode.reset([0], [interface.engine_seed(seed)], *position)
             super().reset(seed=int(seed))
+        elif self._episode.started:
+            self._episode.reset([0], [None], *position)
         else:
-            first_seed = None if self._episode.started else self.np_random.bit_generator.random_raw()
-            self._episode.reset([0], [first_seed], *position)
+            first_seed = self.np_random_seed if self._set_seed is None else self._set_seed
+            self._episode.reset([0], [interface.engine_seed(first_seed)], *position)
         return self._observe()
 
     def step(self, action: SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -106,10 +121,10 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         """A snapshot that includes the piece generator."""
         return tuple.__new__(GameState, (self.rules, self._episode.states()))  # twice as quick as GameState(...)
 
-    def restore_state(self, state: GameState, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
-        """Return to a snapshot: to the same future, or with a seed to a fresh one from the same bag."""
+    def restore_state(self, state: interface.Snapshot, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+        """Return to a snapshot or a simulator's state: to the same future, or with a seed to a fresh one."""
         seeds = None if seed is None else [interface.engine_seed(seed)]
-        self._episode.restore(interface.checked_snapshot(state, GameState, self.rules).data, seeds, None)
+        self._episode.restore(interface.state_bytes(state, self.rules), seeds, None)
         return self._observe()
 
     def render(self) -> Any:

@@ -1,7 +1,7 @@
 """What the single and the vector environment share: spaces, seeds, reset options and the checks on snapshots."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -10,9 +10,9 @@ from tetris_gym.engine.game import Engine
 from tetris_gym.errors import Refusal
 from tetris_gym.features import upper_bounds
 from tetris_gym.rules import Rules, piece_index, whole_number
-from tetris_gym.states import GameState, VectorState, pack_boards
+from tetris_gym.states import GameState, States, VectorState, as_states, pack_boards
 
-Snapshot = TypeVar("Snapshot", GameState, VectorState)
+Snapshot = GameState | VectorState | States | np.void  # from `clone_state`, or from the simulator
 
 
 def observation_space(engine: Engine, observation: str) -> spaces.Space[Any]:
@@ -41,6 +41,15 @@ def engine_seed(seed: object) -> int:
     return whole_number("seed", seed, 0, (1 << 64) - 1)
 
 
+def seed_from(generator: np.random.Generator) -> int:
+    """The seed for a generator that a user sets. One that is fresh from seed s stands for s, as in `reset(seed=s)`."""
+    state, made_from = generator.bit_generator.state, getattr(generator.bit_generator.seed_seq, "entropy", None)
+    drawn = int(generator.integers(1 << 63))  # in either case, so that two environments can share one generator
+    if isinstance(made_from, int) and state == np.random.PCG64(made_from).state:
+        return made_from
+    return drawn
+
+
 def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[bytes | None, int]:
     """Read the options of `reset`: the board as the bytes of a state or None, and the piece or -1."""
     if not options:
@@ -52,9 +61,12 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
     return position, -1 if piece is None else piece_index(piece)
 
 
-def checked_snapshot(state: object, kind: type[Snapshot], rules: Rules) -> Snapshot:
-    if not isinstance(state, kind) or type(state.data) is not bytes:
-        raise Refusal(f"the state must be a {kind.__name__} from clone_state(), not a {type(state).__name__}")
+def state_bytes(state: Snapshot, rules: Rules) -> bytes:
+    """What `restore_state` hands the engine, which checks each game in it."""
+    if not isinstance(state, GameState | VectorState):
+        return as_states(state, rules).tobytes()
+    if type(state.data) is not bytes:
+        raise Refusal(f"the state is damaged: its data are a {type(state.data).__name__}, not bytes")
     if state.rules is not rules and state.rules != rules:
         raise Refusal(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")
-    return state
+    return state.data

@@ -1,5 +1,6 @@
 """Stable-Baselines3's `VecEnv` over the native vector environment. It needs the `sb3` extra."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,9 +25,13 @@ class TetrisVecEnv(VecEnv):
         self.games = TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         super().__init__(num_envs, self.games.single_observation_space, self.games.single_action_space)
         self.games.reset()  # so that `reset` may begin the games one by one, each with its own options
+        self._was_reset = False
         self.metadata["render_fps"] = self.games.metadata["render_fps"]
 
     def reset(self) -> VecEnvObs:
+        if not self._was_reset and self._seeds[0] is None:  # begin anew, so that the games' own seeds replay them
+            self._seeds = list(self.games.get_attr("np_random_seed"))
+        self._was_reset = True
         if any(self._options):
             for game, options in enumerate(self._options):
                 self.games.reset(seed=self._seeds, options={**options, "reset_mask": np.arange(self.num_envs) == game})
@@ -59,8 +64,9 @@ class TetrisVecEnv(VecEnv):
         self.games.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        name = f"single_{attr_name}" if attr_name in ("action_space", "observation_space") else attr_name
-        return [getattr(self.games, name) for _ in self._get_indices(indices)]
+        if inspect.ismethod(method := getattr(self.games, attr_name)):  # as when `MaskablePPO` looks for the masks
+            return [method for _ in self._get_indices(indices)]
+        return self.env_method(attr_name, indices=indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
@@ -68,10 +74,7 @@ class TetrisVecEnv(VecEnv):
         setattr(self.games, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        if method_name not in ("action_masks", "render"):
-            raise AttributeError(f"env_method takes action_masks or render; call {method_name!r} on `.games` instead")
-        results = getattr(self.games, method_name)(*args, **kwargs)
-        results = [None] * self.num_envs if results is None else list(results)
+        results = list(self.games.call(method_name, *args, **kwargs))
         return results if indices is None else [results[game] for game in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:

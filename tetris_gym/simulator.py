@@ -1,6 +1,7 @@
 """The batch generative model: afterstates, steps, rollouts and whole games for arrays of states."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,9 +20,9 @@ from tetris_gym.states import (
     States,
     VectorState,
     as_bytes,
+    as_states,
     blank_states,
     pack_boards,
-    refusal,
     state_dtype,
     unpack_rows,
 )
@@ -35,6 +36,7 @@ MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
 _SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
 _ROUND = 250_000  # pieces in one slice of `play`
+_counting = threading.Lock()
 
 
 class Afterstates(NamedTuple):
@@ -109,9 +111,20 @@ class Simulator:
         """Games on (N, H, W) boards of 0 and 1, with given or random pieces. One with no safe placement is lost."""
         return self._begin(pack_boards(boards, self.rules), pieces, seed)
 
+    def copy(self, states: Games) -> States:
+        """A checked, contiguous copy."""
+        states = _copy(self._checked(states))
+        self._run(batch.check, 8 * _SLICE, (as_bytes(states),))
+        return states
+
+    def count_calls(self, calls: int) -> None:
+        """Add to `calls`, for work done outside the simulator. Threads may do so at once."""
+        with _counting:
+            self.calls += calls
+
     def reseed(self, states: Games, seed: Seed = None) -> States:
         """The same boards, pieces and bags, with fresh futures."""
-        states = _copy(self._checked(states))
+        states = self.copy(states)
         states["generator"] = _generators(seed, len(states))
         return states
 
@@ -134,7 +147,8 @@ class Simulator:
         )
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
         self._run(batch.afterstates, _SLICE // 2, arrays)
-        self.calls += 0 if pieces is None else len(states)
+        if pieces is not None:
+            self.count_calls(len(states))
         return after
 
     def shortlist(self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None) -> Shortlist:
@@ -149,7 +163,8 @@ class Simulator:
         )
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
         self._run(batch.shortlist, _SLICE // 2, arrays, one_policy(weights, self.feature_names))
-        self.calls += 0 if pieces is None else len(states)
+        if pieces is not None:
+            self.count_calls(len(states))
         return best
 
     def step(self, states: Games, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
@@ -159,7 +174,7 @@ class Simulator:
         lines = np.zeros(len(states), np.int64)
         live = len(states) - np.count_nonzero(states["lost"])
         self._run(batch.step, _SLICE, (as_bytes(states), moves, lines))
-        self.calls += int(live)
+        self.count_calls(int(live))
         return states, lines
 
     def play(
@@ -169,7 +184,7 @@ class Simulator:
 
         `weights` is one linear policy, or a row for each game.
         """
-        states = _copy(self._checked(states))
+        states = self.copy(states)
         policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
         if len(policies) not in (1, len(states)):
             raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
@@ -184,7 +199,7 @@ class Simulator:
             self._run(batch.play, size, (as_bytes(games), policies.take(live, 0, mode="clip"), counts), pieces)
             as_bytes(states)[live] = as_bytes(games)
             placed[live] += counts
-            self.calls += int(counts.sum())
+            self.count_calls(int(counts.sum()))
             left -= pieces
         return states, placed
 
@@ -220,7 +235,7 @@ class Simulator:
         arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
         size = max(1, _SLICE // (4 * repeats * length))
         self._run(batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount)
-        self.calls += int(pieces.sum())
+        self.count_calls(int(pieces.sum()))
         return Rollouts(returns, pieces, ends, features, self.rules.width)
 
     def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
@@ -236,15 +251,7 @@ class Simulator:
         usual = state_dtype(self.rules.height)
         if type(states) is np.ndarray and states.dtype is usual and states.strides == (usual.itemsize,):
             return states
-        array = np.atleast_1d(states.array if isinstance(states, GameState | VectorState) else states)
-        if array.dtype.names == usual.names and array.ndim == 1:
-            if array.dtype["rows"].shape == (self.rules.height,):
-                return np.ascontiguousarray(array, usual)
-            if len(array):
-                raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, self.rules)
-        raise Refusal(
-            f"states must be a snapshot or a one-dimensional state array, not shape {array.shape} of {array.dtype}"
-        )
+        return as_states(states, self.rules)
 
 
 def _copy(states: States) -> States:

@@ -106,3 +106,17 @@ class VectorState(NamedTuple):
     def array(self) -> States:
         """The games as a state array, for the simulator."""
         return np.frombuffer(self.data, state_dtype(self.rules.height))
+
+
+def as_states(games: States | np.void | GameState | VectorState, rules: Rules) -> States:
+    """A snapshot, a record or a state array as a contiguous state array. The engine checks what each record holds."""
+    usual = state_dtype(rules.height)
+    array = np.atleast_1d(games.array if isinstance(games, GameState | VectorState) else games)
+    if array.dtype.names == usual.names and array.ndim == 1:
+        if array.dtype["rows"].shape == (rules.height,):
+            return np.ascontiguousarray(array, usual)
+        if len(array):
+            raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, rules)
+    raise Refusal(
+        f"states must be a snapshot or a one-dimensional state array, not shape {array.shape} of {array.dtype}"
+    )

@@ -2,9 +2,10 @@
 
 import json
 
-from agents import evaluation
 from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
 from agents.policies.files import load_policy
+from agents.scoring import games as scoring
+from agents.scoring.statistics import without_nan
 
 
 def evaluate(
@@ -17,8 +18,8 @@ def evaluate(
         games: The number of games.
     """
     player = load_policy(policy)
-    result = evaluation.evaluate(player, games, rules=rules.over(player.rules), progress=True, **run.keywords())
+    result = scoring.evaluate(player, games, rules=rules.over(player.rules), progress=True, **run.keywords())
     if run.json:
-        print(json.dumps(evaluation.without_nan(result.summary())))
+        print(json.dumps(without_nan(result.summary())))
     else:
         print(f"{result}\n{result.pieces:,} pieces in {result.seconds:.2f} s")

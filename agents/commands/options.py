@@ -2,11 +2,13 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from tetris_gym.rules import Overflow, Randomizer, Rules
+
+Fresh = Annotated[bool, Parameter(negative=(), help="Remove the results in --out, and start again.")]
 
 
 @Parameter(name="*", group="Rules")

@@ -9,10 +9,10 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from agents import training
-from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
-from agents.evaluation import format_score, without_nan
+from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, Fresh, RuleOptions, RunOptions
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
+from agents.scoring.statistics import without_nan
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
 
@@ -24,6 +24,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         replications: int = 1,
         games: int = settings.scoring_games,
         curve_games: int | None = None,
+        fresh: Fresh = False,
         learner: Learner | None = None,
         rules: RuleOptions = NO_RULE_OPTIONS,
         run: RunOptions = NO_RUN_OPTIONS,
@@ -42,15 +43,13 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             replications=replications,
             games=games,
             curve_games=curve_games,
+            fresh=fresh,
             **run.keywords(),
         )
         if run.json:
-            print(json.dumps(without_nan(result.summary())))
+            print(json.dumps(without_nan(result.summary()) | {"reused": result.reused}))
             return
-        rows = [
-            (at.iteration, f"{at.calls:,.0f}", f"{at.seconds:.2f}", format_score(at.mean_lines, at.std_error))
-            for at in result.curve.checkpoints()
-        ]
+        rows = [(at.iteration, f"{at.calls:,.0f}", f"{at.seconds:.2f}", at.score) for at in result.curve.checkpoints()]
         print_table("Learning curve", ("iteration", "calls", "seconds", "lines"), rows)
         print(result)
         for name, value in {"nominal_calls": result.summary()["nominal_calls"], **result.figures}.items():

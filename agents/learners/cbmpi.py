@@ -48,6 +48,7 @@ class CBMPI(Learner):
     generations: int = 10
 
     name: ClassVar[str] = "cbmpi"
+    revision: ClassVar[int] = 1
     learns_values: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -121,6 +122,7 @@ class DPI(CBMPI):
     """Direct policy iteration: CBMPI without a value function."""
 
     name: ClassVar[str] = "dpi"
+    revision: ClassVar[int] = 1
     learns_values: ClassVar[bool] = False
 
 

@@ -41,6 +41,7 @@ class CrossEntropy(Learner):
     features: str = "dt"
 
     name: ClassVar[str] = "cross-entropy"
+    revision: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()

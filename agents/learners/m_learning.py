@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, get_args
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -139,6 +139,7 @@ class MLearning(Learner):
     refit_every: int | None = None
 
     name: ClassVar[str] = "m-learning"
+    revision: ClassVar[int] = 1
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         """Algorithm 1, on an array of states. Under the paper preset there is one."""
@@ -246,6 +247,9 @@ class MLearning(Learner):
         """The preset, with the settings that were given in the place of its own."""
         given = {name: getattr(self, name) for name in Settings._fields}
         return PRESETS[self.preset]._replace(**{name: value for name, value in given.items() if value is not None})
+
+    def resolved(self) -> Self:
+        return replace(self, **self.settings._asdict())
 
     @property
     def told(self) -> str:

@@ -2,9 +2,9 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from agents.learner import Learner, Run
 from agents.policies.base import Policy
@@ -58,6 +58,7 @@ class PPO(Learner):
     entropy: float = 0.02
 
     name: ClassVar[str] = "ppo"
+    revision: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,7 +91,6 @@ class PPO(Learner):
 
         env = TetrisVecEnv(self.envs, features=self.features, jobs=1, **dataclasses.asdict(run.rules))
         games = TrainingGames(env, self.reward, int(self.drills * self.envs), run.rng("games"))
-        rate = LEARNING_RATES[self.policy] if self.learning_rate is None else self.learning_rate
         done, cpu_seconds, threads = 0, 0.0, torch.get_num_threads()
         torch.set_num_threads(1)  # with more, sums would round in another order
         try:
@@ -98,7 +98,7 @@ class PPO(Learner):
             model = MaskablePPO(
                 AfterstatePolicy if self.policy == "shared" else "MlpPolicy",
                 games,
-                learning_rate=lambda _: rate * (1 - done / self.iterations),
+                learning_rate=lambda _: self._first_rate * (1 - done / self.iterations),
                 n_steps=self.steps,
                 batch_size=self.minibatch,
                 n_epochs=self.epochs,
@@ -120,6 +120,13 @@ class PPO(Learner):
         finally:
             torch.set_num_threads(threads)
 
+    def resolved(self) -> Self:
+        return dataclasses.replace(self, learning_rate=self._first_rate)
+
+    @property
+    def _first_rate(self) -> float:
+        return LEARNING_RATES[self.policy] if self.learning_rate is None else self.learning_rate
+
     @property
     def told(self) -> str:
         reward = "; a reward of -1 for losing, not the lines" if self.reward == "loss" else ""
@@ -131,13 +138,20 @@ class PPO(Learner):
         require("sb3_contrib", "sb3")
 
 
-def export_policy(model: "MaskablePPO", features: str = "bcts", rules: Rules | None = None) -> Policy:
-    """The deterministic policy of a model with `AfterstatePolicy` or the stock `MlpPolicy`, free of torch."""
+def export_policy(
+    model: "MaskablePPO", features: str | Sequence[str] | None = None, rules: Rules | None = None
+) -> Policy:
+    """The deterministic policy of a model with `AfterstatePolicy` or the stock `MlpPolicy`, free of torch.
+
+    The features and rules are those of the model's environment. For a model without one, give them unless they are
+    the defaults.
+    """
     from stable_baselines3.common.torch_layers import FlattenExtractor
     from torch import nn
 
     from agents.learners.sb3.afterstate_policy import AfterstatePolicy
 
+    features, rules = _what_it_observed(model, features, rules)
     policy = model.policy
     if isinstance(policy, AfterstatePolicy):
         return LinearPolicy(policy.mlp_extractor.weights.numpy(force=True), features, rules)
@@ -145,3 +159,33 @@ def export_policy(model: "MaskablePPO", features: str = "bcts", rules: Rules | N
         raise Refusal("only AfterstatePolicy, and MlpPolicy with tanh and no features extractor, can be exported")
     layers = [layer for layer in (*policy.mlp_extractor.policy_net, policy.action_net) if isinstance(layer, nn.Linear)]
     return MlpPolicy([(one.weight.numpy(force=True), one.bias.numpy(force=True)) for one in layers], features, rules)
+
+
+def _what_it_observed(
+    model: "MaskablePPO", features: str | Sequence[str] | None, rules: Rules | None
+) -> tuple[tuple[str, ...], Rules]:
+    """The features and rules, once it is clear that the model saw the game's own observations of them."""
+    from gymnasium import ObservationWrapper
+
+    env, normalizer = model.get_env(), model.get_vec_normalize_env()
+    if env is None:  # all that a loaded model keeps of `VecNormalize` is an observation as it was before
+        changed = getattr(model, "_last_original_obs", None) is not None
+    else:
+        changed = (normalizer is not None and normalizer.norm_obs) or any(env.env_is_wrapped(ObservationWrapper))
+    if changed:
+        raise Refusal(
+            "the model learned from observations that a wrapper such as VecNormalize changed, so it would play"
+            " differently once exported: give `evaluate` a function that changes them alike and calls the model"
+        )
+
+    trained_rules = (rules or Rules()) if env is None else env.get_attr("rules", 0)[0]
+    names = feature_names(features or "bcts", trained_rules.width)
+    if env is not None:
+        trained_names = tuple(env.get_attr("feature_names", 0)[0])
+        if features is not None and names != trained_names:
+            raise Refusal(f"the model learned from the features {', '.join(trained_names)}, not {', '.join(names)}")
+        names = trained_names
+    if model.observation_space.shape != (trained_rules.actions, len(names)):
+        shape = model.observation_space.shape
+        raise Refusal(f"the model's observations, of shape {shape}, are not the features {', '.join(names)}")
+    return names, rules or trained_rules

@@ -48,6 +48,7 @@ class ValueIteration(Learner):
     hostility: float = 1.0
 
     name = "value"
+    revision = 1
     scoring_games = 20
 
     def __post_init__(self) -> None:
@@ -140,7 +141,7 @@ def _look_ahead(policy: ValuePolicy, simulator: Simulator, games: States) -> tup
     dealt = np.repeat(games, 7)
     dealt["piece"] = np.tile(np.arange(7), len(games))
     actions, values = policy.choose(simulator, dealt)
-    simulator.calls += len(dealt)
+    simulator.count_calls(len(dealt))
     return actions.reshape(-1, 7), np.minimum(values, 0).reshape(-1, 7)
 
 

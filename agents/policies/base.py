@@ -13,6 +13,8 @@ from tetris_gym import Rules, Simulator
 from tetris_gym.engine.episodes import OBSERVATIONS
 from tetris_gym.states import States, as_bytes
 
+_COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.ValuePolicy")
+
 
 class Policy(ABC):
     """Chooses placements. It must be picklable, and its choice in a game must not depend on the rest of the batch."""
@@ -23,7 +25,7 @@ class Policy(ABC):
 
     @abstractmethod
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
-        """An action for each of these games, none of which is lost."""
+        """An action for each of these games, none of which is lost. When it is scored, their futures are decoys."""
 
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
         """Play until each game is lost or has placed `max_pieces`. Returns the new states and the pieces placed."""
@@ -69,10 +71,28 @@ class FunctionPolicy(Policy):
         observations: Any = after.boards if self.observation == "afterstates" else after.features
         if self.observation == "board":
             observations = {"board": simulator.boards(states), "piece": states["piece"].astype(np.int64)}
-        actions = np.asarray(self.function(observations, after.mask))
-        if actions.shape != (len(states),):
-            raise Refusal(
-                f"the policy gets a batch of {len(states)} games and must return an action for each, but returned"
-                f" shape {actions.shape}"
-            )
-        return actions
+        return np.asarray(self.function(observations, after.mask))
+
+
+def best_safe(scores: NDArray[np.floating], masks: ArrayLike) -> Any:
+    """The first of the best actions that the mask allows, for (A,) scores or a batch of them."""
+    safe = np.asarray(masks)
+    if safe.shape != scores.shape or safe.dtype.kind not in "biuf":
+        given = "None" if masks is None else f"shape {safe.shape} of {safe.dtype}"
+        raise Refusal(f'the policy needs the mask, of shape {scores.shape}, as in info["action_mask"]; got {given}')
+    return np.where(safe, scores, -np.inf).argmax(-1)
+
+
+def plays_compiled(policy: Policy) -> bool:
+    """Whether it is exactly one of our types whose `play` is a compiled loop. Any other is asked for `actions`."""
+    kind = type(policy)
+    return f"{kind.__module__}.{kind.__qualname__}" in _COMPILED and not changed_methods(policy, kind)
+
+
+def changed_methods(policy: Policy, kind: type[Policy]) -> list[str]:
+    """The methods by which `kind` plays that the policy replaces, in its class or on the object."""
+    return [
+        name
+        for name in ("actions", "choose", "play", "simulator", "__call__")
+        if name in vars(policy) or (name in dir(kind) and getattr(type(policy), name) is not getattr(kind, name))
+    ]

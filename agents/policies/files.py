@@ -6,10 +6,10 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from agents.policies.base import Policy
+from agents.policies.base import Policy, changed_methods
 from agents.policies.linear import PUBLISHED, published
 from regression.errors import Refusal
-from regression.storage import read_json, write_json
+from regression.storage import blaming, read_json, write_json
 from tetris_gym import Rules
 
 FORMAT = "stew-policy"
@@ -32,10 +32,8 @@ def load_policy(source: str | os.PathLike[str]) -> Policy:
         raise Refusal(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")
     path = path / "policy.json" if path.is_dir() else path
     stored = read_json(path, FORMAT)
-    try:
+    with blaming(path):
         return decode_policy(stored)
-    except ValueError as error:
-        raise Refusal(f"{path} is damaged: {error}") from error
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
@@ -43,6 +41,12 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
 
 
 def encode_policy(policy: Policy) -> dict[str, Any]:
+    """Refuses a policy that would play otherwise once it is loaded."""
+    name, kind = type(policy).__name__, getattr(policy, "kind", None)
+    if not isinstance(policy, Policy) or kind not in KINDS:
+        raise Refusal(f"a {name} cannot be saved: the kinds of policy that can are {', '.join(KINDS)}")
+    if changed := changed_methods(policy, pkgutil.resolve_name(KINDS[kind])):
+        raise Refusal(f"a {name} cannot be saved: a {kind} policy's file would lose its own {' and '.join(changed)}")
     fields = policy.to_json()
     return {"kind": policy.kind, "rules": dataclasses.asdict(policy.rules), **fields}
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.policies.base import Policy
+from agents.policies.base import Policy, best_safe, plays_compiled
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names, one_policy
@@ -43,12 +43,14 @@ class LinearPolicy(Policy):
         if features.ndim < 2 or features.shape[-1] != len(self.features):
             raise Refusal(f"the policy needs the features {', '.join(self.features)}, but got shape {features.shape}")
         scores = (features * self._scoring_weights).cumsum(-1)[..., -1]  # unlike `sum`, in the engine's order
-        return np.where(masks, scores, -np.inf).argmax(-1)
+        return best_safe(scores, masks)
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
         return simulator.shortlist(states, self.weights, 1).actions[:, 0]
 
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
+        if not plays_compiled(self):
+            return super().play(simulator, states, max_pieces)
         return simulator.play(states, self.weights, max_pieces)
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:

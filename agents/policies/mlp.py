@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.policies.base import Policy
+from agents.policies.base import Policy, best_safe
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
@@ -52,7 +52,7 @@ class MlpPolicy(Policy):
         for weights, biases in self.layers[:-1]:
             signal = np.tanh(signal @ weights.T + biases)
         weights, biases = self.layers[-1]
-        return np.where(masks, signal @ weights.T + biases, -np.inf).argmax(-1)
+        return best_safe(signal @ weights.T + biases, masks)
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
         after = simulator.afterstates(states, boards=False)

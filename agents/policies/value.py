@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.policies.base import Policy
+from agents.policies.base import Policy, plays_compiled
 from agents.policies.linear import published
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
@@ -42,12 +42,7 @@ def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
 
 def patterns(simulator: Simulator, states: States) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The network's inputs: the first layer's rows for all the boards, and where each board's begin, as in CSR."""
-    return _compiled().list_patterns(simulator.engine, as_bytes(_private_copy(simulator, states)))
-
-
-def _private_copy(simulator: Simulator, states: States) -> States:
-    """Playing no pieces gives a checked, contiguous copy."""
-    return simulator.play(states, np.zeros(len(simulator.feature_names)), 0)[0]
+    return _compiled().list_patterns(simulator.engine, as_bytes(simulator.copy(states)))
 
 
 class ValuePolicy(Policy):
@@ -76,7 +71,7 @@ class ValuePolicy(Policy):
 
     def choose(self, simulator: Simulator, states: States) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
-        states = _private_copy(simulator, states)
+        states = simulator.copy(states)
         actions, values = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
         self._run(self._network.choose, simulator, _SLICE // 10, (as_bytes(states), actions, values))
         return actions, values
@@ -85,13 +80,15 @@ class ValuePolicy(Policy):
         return self.choose(simulator, states)[0]
 
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
-        states, left = _private_copy(simulator, states), whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        if not plays_compiled(self):
+            return super().play(simulator, states, max_pieces)
+        states, left = simulator.copy(states), whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
         while left and not states["lost"].all():
             pieces = min(left, _SLICE)
             self._run(self._network.play, simulator, -(-_SLICE // 10 // pieces), (as_bytes(states), placed), pieces)
             left -= pieces
-        simulator.calls += int(placed.sum())
+        simulator.count_calls(int(placed.sum()))
         return states, placed
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:

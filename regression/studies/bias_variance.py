@@ -12,11 +12,11 @@ import numpy as np
 
 from regression.least_squares import Array, Problems
 from regression.quadratic import ridge_path, stew_path
+from regression.replications.folder import ResultsFolder
 from regression.seeding import seed_sequence
 from regression.storage import save_figure, write_csv
 from regression.studies.charts import COLOURS, add_legend, panels
 from regression.studies.priors import Prior
-from regression.studies.repetitions import Run
 
 DRAWS = 2000
 # An infinite penalty gives the two models of the theorem: equal weights, and zero.
@@ -52,12 +52,12 @@ def theory(weights: Array) -> dict[str, Split]:
     }
 
 
-def write(priors: Sequence[Prior], features: int, run: Run) -> None:
+def write(priors: Sequence[Prior], features: int, seed: int, folder: ResultsFolder) -> None:
     """The table and figure, for one draw of weights from each prior."""
     figure, axes = panels(list(map(str, priors)), "alpha", "error of the weights")
     rows, names = [], {}
     for prior, panel in zip(priors, axes, strict=True):
-        rng = np.random.default_rng(seed_sequence(run.seed, f"study bias and variance {prior}"))
+        rng = np.random.default_rng(seed_sequence(seed, f"study bias and variance {prior}"))
         weights = prior.draw(rng, features)
         exact = theory(weights)
         for method, split in simulate(weights, rng).items():
@@ -69,5 +69,5 @@ def write(priors: Sequence[Prior], features: int, run: Run) -> None:
         panel.set_yscale("log")
         panel.set_ylim(bottom=0.1)
     add_legend(figure, list(names))
-    write_csv(run.out / "bias_variance.csv", COLUMNS, rows)
-    save_figure(run.out / "bias_variance.png", figure)
+    write_csv(folder.file("bias_variance.csv"), COLUMNS, rows)
+    save_figure(folder.file("bias_variance.png"), figure)

@@ -38,13 +38,15 @@ class Running:
     """Worker processes. By default one for each core."""
     scheduler: str | None = None
     """The address of a Dask scheduler."""
+    fresh: Annotated[bool, Parameter(negative=())] = False
+    """Remove the results in --out, and start again."""
 
     def start(self, quick: int, full: int) -> "Run":
         from regression.studies.repetitions import Run
 
         default = full if self.full else quick
         count = default if self.repetitions is None else self.repetitions
-        return Run(self.out, count, self.seed, self.jobs, self.scheduler)
+        return Run(self.out, count, self.seed, self.jobs, self.scheduler, self.fresh)
 
 
 @Parameter(name="*")

@@ -1,21 +1,29 @@
 """Regularization paths of STEW and of total variation in several orders: Figure 8 of the supplement."""
 
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from regression.datasets import DataSet
+from regression.errors import Refusal
 from regression.estimators import STEW, TotalVariation
 from regression.seeding import seed_sequence
-from regression.storage import save_figure, write_csv
+from regression.storage import converted, save_figure, write_csv
 from regression.studies.charts import add_legend, panels
-from regression.studies.real import Prepared, prepare
-from regression.studies.repetitions import Run
+from regression.studies.real import Prepared, prepare, with_todays_digests
+from regression.studies.repetitions import Run, Study
 
 FIXED_MODELS = ("STEW, q = 1", "STEW, q = 2", "total variation, least-squares order")
 MAX_PANELS = 12
 MAX_NAMED_LINES = 20
+REVISION = 1
+
+
+class Trace(TypedDict):
+    model: str
+    alphas: list[float]
+    weights: list[list[float]]
 
 
 def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
@@ -38,14 +46,21 @@ def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
 def study(data: DataSet, run: Run) -> None:
     """Write the table and the figure. Each repetition is one more random order."""
     settings = {"study": "paths", "data": {data.name: data.digest()}}
-    with run.results(partial(trace, prepare(data), run.seed), settings, extra=len(FIXED_MODELS)) as paths:
+
+    def check(result: dict[str, Any]) -> None:
+        path = converted(result, Trace)
+        if [len(weights) for weights in path["weights"]] != [len(data.predictors)] * len(path["alphas"]):
+            raise Refusal(f"it must hold {len(data.predictors)} weights for each alpha")
+
+    plan = Study(settings, REVISION, ("paths.csv", "figure8.png"), check, partial(with_todays_digests, [data]))
+    with run.results(partial(trace, prepare(data), run.seed), plan, extra=len(FIXED_MODELS)) as (paths, folder):
         rows = (
             (path["model"], alpha, *cell)
             for path in paths
             for alpha, weights in zip(path["alphas"], path["weights"], strict=True)
             for cell in zip(data.predictors, weights, strict=True)
         )
-        write_csv(run.out / "paths.csv", ("model", "alpha", "predictor", "weight"), rows)
+        write_csv(folder.file("paths.csv"), ("model", "alpha", "predictor", "weight"), rows)
         titles = [path["model"] for path in paths[:MAX_PANELS]]
         figure, axes = panels(titles, "alpha", "weight of the directed, standardized predictor")
         figure.suptitle(data.name, parse_math=False)
@@ -54,4 +69,4 @@ def study(data: DataSet, run: Run) -> None:
                 panel.plot(path["alphas"], weights, "-" if index < 10 else "--", linewidth=1.2)
         if len(data.predictors) <= MAX_NAMED_LINES:
             add_legend(figure, data.predictors)
-        save_figure(run.out / "figure8.png", figure)
+        save_figure(folder.file("figure8.png"), figure)

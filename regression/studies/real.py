@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regression.datasets import DataSet
+from regression.datasets import DataSet, digest_of_bits
 from regression.errors import Refusal
 from regression.lasso import lasso_directions
 from regression.least_squares import Array, Problems
 from regression.rivals import fit_methods, impute_means
 from regression.seeding import seed_sequence
-from regression.storage import save_figure, write_csv
+from regression.storage import converted, save_figure, write_csv
 from regression.studies import SIZES
 from regression.studies.charts import learning_curves
-from regression.studies.repetitions import SUMMARY_COLUMNS, Run, by_method, summary
+from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
 from regression.tuning import Folds, Rows
 
 FIGURES = {
@@ -23,6 +23,9 @@ FIGURES = {
     "correlation": ("figure10.png", "Directions from the training rows"),
 }
 TEST_SHARE = 0.1
+REVISION = 2
+METHODS = ("STEW", "equal weights", "ridge", "lasso", "elastic net", "non-negative lasso")
+REPORTS = ("rmse.csv", "averages.csv", "averages.png", "figure9.png", "figure10.png")
 
 
 class Prepared(NamedTuple):
@@ -80,19 +83,28 @@ def study(data_sets: Sequence[DataSet], run: Run) -> dict[str, dict[str, Array]]
     names = [data.name for data in data_sets]
     if not names or len(set(names)) < len(names):
         raise Refusal(f"the study needs one or more data sets with different names, not {names}")
-    task = partial(repeat, [prepare(data) for data in data_sets], run.seed)
+    prepared = [prepare(data) for data in data_sets]
+    sizes = {data.name: len(split(data, run.seed, 0)[1]) for data in prepared}
     settings = {"study": "real", "sizes": SIZES, "data": {data.name: data.digest() for data in data_sets}}
+
+    def check(result: dict[str, Any]) -> None:
+        for name in names:
+            by_source = converted(result.get(name), dict[str, Any])
+            for source in FIGURES:
+                check_curves(by_source.get(source), METHODS, sizes[name])
+
     rows, averages = [], {}
-    with run.results(task, settings) as results:
+    plan = Study(settings, REVISION, REPORTS, check, partial(with_todays_digests, data_sets))
+    with run.results(partial(repeat, prepared, run.seed), plan) as (results, folder):
         for source, (file, _) in FIGURES.items():
             errors = {name: by_method([result[name][source] for result in results]) for name in names}
             rows += [(source, name, *row) for name in names for row in summary(errors[name])]
             medians = {name: {method: np.median(e, axis=0) for method, e in errors[name].items()} for name in names}
-            save_figure(run.out / file, learning_curves(medians, "median test RMSE"))
+            save_figure(folder.file(file), learning_curves(medians, "median test RMSE"))
             averages[source] = _average(list(medians.values()))
-        write_csv(run.out / "rmse.csv", ("directions", "data_set", *SUMMARY_COLUMNS), rows)
+        write_csv(folder.file("rmse.csv"), ("directions", "data_set", *SUMMARY_COLUMNS), rows)
         write_csv(
-            run.out / "averages.csv",
+            folder.file("averages.csv"),
             ("directions", "method", "n", "rmse"),
             [
                 (source, method, *point)
@@ -102,8 +114,15 @@ def study(data_sets: Sequence[DataSet], run: Run) -> dict[str, dict[str, Array]]
             ],
         )
         titled = {title: averages[source] for source, (_, title) in FIGURES.items()}
-        save_figure(run.out / "averages.png", learning_curves(titled, "median test RMSE, mean of the data sets"))
+        save_figure(folder.file("averages.png"), learning_curves(titled, "median test RMSE, mean of the data sets"))
     return titled
+
+
+def with_todays_digests(data_sets: Sequence[DataSet], settings: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 of a study's settings has digests of the very bits, in which missing values can differ."""
+    stored = converted(settings.get("data", {}), dict[str, str])
+    todays = {digest_of_bits(data.X, data.y): data.digest() for data in data_sets}
+    return settings | {"data": {name: todays.get(digest, digest) for name, digest in stored.items()}}
 
 
 def _average(data_sets: list[dict[str, Array]]) -> dict[str, Array]:

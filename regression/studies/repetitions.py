@@ -1,6 +1,6 @@
 """Runs a study's repetitions, and sums up the errors that they return."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,25 @@ import numpy as np
 
 from regression.errors import Refusal
 from regression.least_squares import Array
-from regression.replications import MAX_REPLICATIONS, Task, results_folder, run_replications
+from regression.replications.folder import Method, ResultsFolder, Settings
+from regression.replications.stored import MAX_REPLICATIONS, Replications, Task
+from regression.replications.workers import Result, Workers
 from regression.seeding import seed_sequence
+from regression.storage import converted
 from regression.studies import SIZES
 
 SUMMARY_COLUMNS = ("method", "n", "median", "mean", "std_error", "stew_wins")
+
+
+@dataclass(frozen=True)
+class Study:
+    """What a study's folder records, and holds."""
+
+    settings: Settings
+    revision: int  # rises whenever the same settings would give other results
+    reports: Sequence[str]  # the files that it writes besides the repetitions
+    check: Callable[[Result], None]  # refuses a stored result that cannot be one of its own
+    upgrade: Callable[[Settings], Settings] = dict  # of the settings that an earlier release stored
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,7 @@ class Run:
     seed: int = 0
     jobs: int | None = None
     scheduler: str | None = None
+    fresh: bool = False
 
     def __post_init__(self) -> None:
         # Before the folder records the seed, or the corrected command would be refused there.
@@ -34,19 +49,23 @@ class Run:
             raise Refusal(f"repetitions must be from 1 to {MAX_REPLICATIONS:,}, not {self.repetitions}")
 
     @contextmanager
-    def results(self, task: Task, settings: Mapping[str, Any], extra: int = 0) -> Iterator[list[dict[str, Any]]]:
-        """The results of the repetitions and of `extra` more. The folder is held while the caller writes to it."""
-        settings = {**settings, "seed": self.seed}
-        with results_folder(self.out, settings):
-            yield run_replications(
-                task,
-                self.repetitions + extra,
-                folder=self.out,
-                settings=settings,
-                jobs=self.jobs,
-                scheduler=self.scheduler,
-                description="Repetitions",
-            )
+    def results(self, task: Task, study: Study, extra: int = 0) -> Iterator[tuple[list[Result], ResultsFolder]]:
+        """The results of the repetitions and of `extra` more, and the folder, held for the caller to write to."""
+        workers, settings = Workers(self.jobs, self.scheduler), {**study.settings, "seed": self.seed}
+        folder = ResultsFolder(self.out, settings, Method(study.revision), fresh=self.fresh, upgrade=study.upgrade)
+        folder.check_free(study.reports)
+        replications = Replications(self.repetitions + extra, folder, study.check)
+        with folder.held():
+            yield replications.run(task, workers, "Repetitions"), folder
+        if replications.provenance:
+            print(f"{replications.provenance}. To start again, give --fresh.")
+
+
+def check_curves(stored: Any, methods: Sequence[str], sizes: int) -> None:
+    """Refuse anything but an error for each of these methods at each of `sizes` training sizes."""
+    curves = converted(stored, dict[str, list[float]])
+    if set(curves) != set(methods) or any(len(curve) != sizes for curve in curves.values()):
+        raise Refusal(f"it must hold {sizes} errors for each of {', '.join(methods)}")
 
 
 def by_method(results: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, Array]:

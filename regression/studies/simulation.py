@@ -14,11 +14,14 @@ from regression.storage import save_figure, write_csv
 from regression.studies import SIZES, bias_variance
 from regression.studies.charts import learning_curves
 from regression.studies.priors import Prior
-from regression.studies.repetitions import SUMMARY_COLUMNS, Run, by_method, summary
+from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
 from regression.tuning import Folds
 
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000
+REVISION = 2
+METHODS = ("STEW", "equal weights", "ridge", "lasso", "non-negative lasso")
+REPORTS = ("mse.csv", "curves.png", "figure7.png", "bias_variance.csv", "bias_variance.png")
 
 
 def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -> dict[str, Any]:
@@ -47,14 +50,20 @@ def study(priors: Sequence[Prior], features: int, run: Run) -> dict[str, dict[st
     priors = list(dict.fromkeys(priors))
     names = list(map(str, priors))
     settings = {"study": "simulation", "sizes": SIZES, "priors": names, "features": features}
-    with run.results(partial(repeat, priors, features, run.seed), settings) as results:
+
+    def check(result: dict[str, Any]) -> None:
+        for name in names:
+            check_curves(result.get(name), METHODS, len(SIZES))
+
+    task = partial(repeat, priors, features, run.seed)
+    with run.results(task, Study(settings, REVISION, REPORTS, check)) as (results, folder):
         errors = {name: by_method([result[name] for result in results]) for name in names}
         rows = [(name, *row) for name in names for row in summary(errors[name])]
-        write_csv(run.out / "mse.csv", ("prior", *SUMMARY_COLUMNS), rows)
+        write_csv(folder.file("mse.csv"), ("prior", *SUMMARY_COLUMNS), rows)
         means = {name: {method: table.mean(axis=0) for method, table in errors[name].items()} for name in names}
         draw = partial(learning_curves, y_label="mean test MSE", log=True)
-        save_figure(run.out / "curves.png", draw(means))
+        save_figure(folder.file("curves.png"), draw(means))
         if FIGURE_7 in priors:
-            save_figure(run.out / "figure7.png", draw({str(FIGURE_7): means[str(FIGURE_7)]}))
-        bias_variance.write(priors, features, run)
+            save_figure(folder.file("figure7.png"), draw({str(FIGURE_7): means[str(FIGURE_7)]}))
+        bias_variance.write(priors, features, run.seed, folder)
     return means

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from regression.least_squares import Array
-from regression.replications import results_folder
+from regression.replications.folder import ResultsFolder
 from regression.storage import save_figure, write_atomic, write_csv
 from regression.two_group import grids
 from regression.two_group.cases import Cases
@@ -79,12 +79,14 @@ class Analysis:
         return Choice(place, setting, penalties[0], predictions, (predictions - self.cases.y_test) ** 2)
 
 
-def write_results(data: Mapping[str, Cases], settings: Grids, folder: Path, generated: bool) -> str:
-    """Write the tables, the heat maps and the report to `folder`, and give the report's text."""
-    analyses = {name: Analysis(cases, settings) for name, cases in data.items()}
+def write_results(data: Mapping[str, Cases], settings: Grids, out: Path, generated: bool, fresh: bool = False) -> str:
+    """Write the tables, the heat maps and the report to `out`, and give the report's text."""
     digest = hashlib.sha256(b"".join(np.asarray(part).tobytes() for cases in data.values() for part in cases))
+    recorded = {"command": "two-group", "data": digest.hexdigest()[:16], **asdict(settings)}
+    folder = ResultsFolder(out, recorded, fresh=fresh)
+    analyses = {name: Analysis(cases, settings) for name, cases in data.items()}
     report = _report(analyses, generated)
-    with results_folder(folder, {"command": "two-group", "data": digest.hexdigest()[:16], **asdict(settings)}):
+    with folder.held():
         for table in TABLES:
             axes = settings.axes(table)
             rows = (
@@ -93,10 +95,10 @@ def write_results(data: Mapping[str, Cases], settings: Grids, folder: Path, gene
                 for point, value in zip(product(*axes.values()), analysis.tables[table].flat, strict=True)
             )
             quantity = "mean_squared_error" if table.endswith("errors") else "log_marginal_likelihood"
-            write_csv(folder / f"{table}.csv", ["data", *axes, quantity], rows)
+            write_csv(folder.file(f"{table}.csv"), ["data", *axes, quantity], rows)
         for name, analysis in analyses.items():
-            save_figure(folder / f"heat_maps_{name}.png", _heat_maps(name, analysis))
-        write_atomic(folder / "report.md", report.encode())
+            save_figure(folder.file(f"heat_maps_{name}.png"), _heat_maps(name, analysis))
+        write_atomic(folder.file("report.md"), report.encode())
     return report
 
 

@@ -1,4 +1,5 @@
 import math
+import re
 import signal
 import tracemalloc
 
@@ -7,6 +8,8 @@ import pytest
 from commands import error, output, start, summary
 
 from agents import evaluate, load_policy
+from agents.policies.mlp import MlpPolicy
+from agents.scoring.capped import whole_game_mean
 from tetris_gym import Rules
 
 # Mean lines and standard errors of MDPTetris on 10x10, over 1,500 games.
@@ -43,8 +46,42 @@ def test_capped_games_are_counted():
     assert np.array_equal(capped.lines[~capped.capped], whole.lines[~capped.capped])
     # 100 pieces bring 400 cells, and fewer than 55 stay on the board.
     assert set(capped.lines[capped.capped]) <= set(range(35, 41))
-    assert capped.lines_per_lost_game == capped.lines.sum() / (3000 - capped.capped_games)
     assert f"{capped.capped_games:,} were capped" in str(capped)
+
+
+@pytest.mark.parametrize("cap", [30, 100, 200])
+def test_a_short_cap_gives_no_estimate(capsys, cap):
+    result = summary(capsys, "evaluate", "bcts", "--games", 2000, "--max-pieces", cap)
+    assert result["lines_per_lost_game"] is result["lines_per_lost_game_interval"] is None
+
+
+@pytest.mark.parametrize(("rules", "cap"), [(LOW, 240), (Rules(height=7), 300), (Rules(6, 7, "bag"), 170)])
+def test_the_estimate_from_capped_games_covers_the_mean_of_whole_ones(rules, cap):
+    policy = load_policy("bcts")
+    truth = evaluate(policy, 10_000, seed=1000, rules=rules).mean_lines
+    runs = [evaluate(policy, 200, seed, rules=rules, max_pieces=cap, jobs=1) for seed in range(100)]
+    intervals = [run.lines_per_lost_game_interval for run in runs if run.lines_per_lost_game_interval]
+    assert len(intervals) > 90 and np.mean([low < truth < high for low, high in intervals]) > 0.88
+    assert np.median([high / low for low, high in intervals]) < 1.7
+
+
+def test_a_rate_of_losing_that_still_rises_gives_no_estimate():
+    placed = np.minimum(np.random.default_rng(0).normal(1100, 100, 500).astype(int), 1000)
+    assert math.isnan(whole_game_mean(Rules(), placed * 2 // 5, placed, placed == 1000).estimate)
+
+
+def test_games_lost_to_masked_actions_are_reported():
+    careless = evaluate(lambda observations, masks: observations[:, :, 3].argmin(1), 50)
+    assert careless.masked_games == 50 and "50 were lost by playing a masked action" in str(careless)
+    careful = evaluate(lambda observations, masks: masks.argmax(1), 50)
+    assert careful.masked_games == 0 and "masked" not in str(careful)
+
+
+@pytest.mark.parametrize("mask", [None, True, np.ones(33), np.ones((2, 34))])
+def test_a_missing_mask_is_refused(mask):
+    for policy in load_policy("bcts"), MlpPolicy([(np.ones((34, 272)), np.ones(34))]):
+        with pytest.raises(ValueError, match="needs the mask"):
+            policy(np.ones((34, 8)), mask)
 
 
 def test_memory_does_not_grow_with_the_length_of_a_game():
@@ -100,6 +137,9 @@ def test_the_command_reports_the_score_with_its_rules(capsys):
         (["bcts", "--games", 0], "games"),
         (["bcts", "--games", 10**12], "games"),
         (["bcts", "--games", "many"], "games"),
+        (["bcts", "--games", 2.7], "--games must be a whole number"),
+        (["bcts", "--seed", 1.5], "--seed must be a whole number"),
+        (["bcts", "--height", "65e-1"], "--height must be a whole number"),
         (["bcts", "--jobs", 0], "jobs"),
         (["bcts", "--seed", -1], "seed"),
         (["bcts", "--max-pieces", 0], "max_pieces"),
@@ -113,7 +153,7 @@ def test_the_command_refuses_in_one_line(capsys, tokens, cause):
 def test_ctrl_c_stops_games_that_would_never_end():
     with start("evaluate", "dt20", "--height", 50, "--games", 4, "--jobs", 2) as process:
         try:
-            assert "pieces" in process.stderr.readline()
+            assert re.search(r"pieces, no game lost yet.* left", process.stderr.readline())
             process.send_signal(signal.SIGINT)
             assert process.wait(20) == 130
         finally:

@@ -13,6 +13,7 @@ from agents.learner import Run
 from agents.learners.m_learning import ALPHAS, MLearning
 from agents.training import train
 from regression import ConditionalLogit, ConditionalLogitCV
+from regression.choice_fit import ChoiceSets
 from tetris_gym import Rules, Simulator
 from tetris_gym.env import TetrisEnv
 from tetris_gym.states import GameState
@@ -158,6 +159,9 @@ def test_refitting_the_table_of_choices_gives_the_policy(tmp_path, penalty, mode
     table = pd.read_csv(tmp_path / "choices.csv")
     assert list(table) == ["choice_set", "choice", *NAMES]
     batch = table[table.choice_set > table.choice_set.max() - (40 // 2 + 2)]
+    if isinstance(model, ConditionalLogitCV):  # M-learning deals its own folds, in the order of the sets
+        sets = ChoiceSets(batch[NAMES] * directions(NAMES), batch.choice, batch.groupby("choice_set").size())
+        model = ConditionalLogit(sets.cross_validate(ALPHAS, penalty=penalty).alpha, penalty)
     model.set_params(directions=directions(NAMES)).fit(batch[NAMES], batch.choice, groups=batch.choice_set)
     np.testing.assert_allclose(load_policy(tmp_path).weights, model.coef_, rtol=1e-5, atol=1e-7)
 

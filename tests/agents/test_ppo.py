@@ -13,6 +13,7 @@ pytest.importorskip("sb3_contrib")
 
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecNormalize
 
 from agents import Run, evaluate, load_policy
 from agents.learners.ppo import PPO, export_policy
@@ -52,6 +53,31 @@ def test_a_network_that_would_play_differently_is_not_exported():
         export_policy(random_model("MlpPolicy", policy_kwargs={"activation_fn": torch.nn.ReLU}), "dt")
     with pytest.raises(ValueError, match="features"):
         MaskablePPO(AfterstatePolicy, TetrisVecEnv(2, observation="afterstates"))
+
+
+def test_the_export_takes_its_features_and_rules_from_the_environment(tmp_path):
+    names = ("holes", "max_height", "well_runs", "height_0", "height_1", "height_2", "hole_depth", "eroded_cells")
+    model = MaskablePPO(AfterstatePolicy, TetrisVecEnv(2, features=names, height=6), n_steps=32)
+    assert (export_policy(model).features, export_policy(model).rules) == (names, Rules(height=6))
+    with pytest.raises(ValueError, match="learned from the features holes"):
+        export_policy(model, "bcts")
+    random_model(AfterstatePolicy).save(tmp_path / "model")
+    assert export_policy(MaskablePPO.load(tmp_path / "model"), "dt").features == load_policy("dt10").features
+
+
+def test_normalized_observations_are_refused(tmp_path):
+    def trained(policy, **normalizing):
+        env = VecNormalize(TetrisVecEnv(4), **normalizing)
+        return MaskablePPO(policy, env, n_steps=4, batch_size=16, n_epochs=1, seed=0).learn(16)
+
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        trained(AfterstatePolicy)
+    assert export_policy(trained(AfterstatePolicy, norm_obs=False)).kind == "linear"
+    model = trained("MlpPolicy")
+    model.save(tmp_path / "model")
+    for normalized in model, MaskablePPO.load(tmp_path / "model"):
+        with pytest.raises(ValueError, match="VecNormalize"):
+            export_policy(normalized)
 
 
 @torch.no_grad()

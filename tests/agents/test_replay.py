@@ -4,6 +4,7 @@ from commands import error, output
 from PIL import Image
 
 from agents import evaluate, load_policy, replay
+from agents.scoring.referee import Referee
 from tetris_gym import Rules
 
 
@@ -13,7 +14,7 @@ def test_the_scenes_are_the_game_that_evaluate_plays(seed, overflow):
     policy, rules = load_policy("bcts"), Rules(6, 5, overflow=overflow)
     *_, last = replay.scenes(policy, rules, seed, None)
     simulator = policy.simulator(rules)
-    end, _ = simulator.play(replay.scoring_games(simulator, 1, seed), policy.weights)
+    end, _ = simulator.play(Referee(policy, rules, 1).deal(1, seed).states, policy.weights)
     assert last.lost and last.lines == evaluate(policy, 1, seed, rules=rules).lines[0]
     assert np.array_equal(last.board > 0, simulator.boards(end)[0])
 

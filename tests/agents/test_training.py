@@ -1,14 +1,18 @@
 import csv
+import itertools
 import json
+import os
+import re
 import shutil
+import signal
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import error, output, summary
+from commands import error, output, start, summary
 
-from agents import Learner, LinearPolicy, Run, evaluate, load_policy, replication, train
+from agents import Learner, LinearPolicy, Policy, Run, evaluate, load_policy, replication, train
+from agents.cli import main
 from agents.learners import LEARNERS, learner_class
 from tetris_gym import Rules
 
@@ -133,9 +137,66 @@ def test_a_stopped_run_resumes_to_the_scores_of_an_unbroken_one(tmp_path, monkey
     assert not (tmp_path / "broken/snapshots").exists()
 
 
-def test_a_stored_folder_with_a_snapshot_still_resumes(tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "training-v1", tmp_path / "old")
-    LEARNED.clear()
-    stored = train(RandomWalk(), tmp_path / "old", rules=LOW, games=5, replications=2, jobs=1)
-    assert LEARNED == [4, 5, 6]
-    assert np.array_equal(stored.lines, train(RandomWalk(), rules=LOW, games=5, replications=2, jobs=1).lines)
+def test_one_replication_says_what_its_error_covers(capsys, tmp_path):
+    assert "not how runs differ" in output(capsys, *QUICK, "--out", tmp_path)
+    assert summary(capsys, *QUICK, "--out", tmp_path)["std_error_over"] == "games"
+    assert summary(capsys, *QUICK, "--out", tmp_path, "--replications", 2)["std_error_over"] == "replications"
+
+
+def test_capped_replications_give_the_mean_of_their_own_estimates():
+    result = train(RandomWalk(iterations=1), rules=Rules(4, 6), games=4000, max_pieces=100, replications=3, jobs=1)
+    own = [
+        evaluate(policy, 4000, max_pieces=100, replication=index).lines_per_lost_game
+        for index, policy in enumerate(result.policies)
+    ]
+    np.testing.assert_allclose(result.summary()["lines_per_lost_game"], np.mean(own))
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        (lambda observations, masks: masks.argmax(1), "function cannot be saved"),
+        (type("Own", (Policy,), {"actions": None})(), "Own cannot be saved"),
+        (type("Own", (LinearPolicy,), {"actions": None})(np.ones(8)), "would lose its own actions"),
+    ],
+)
+def test_a_policy_that_cannot_be_saved_is_refused_at_the_first_iteration(policy, cause):
+    class Yields(RandomWalk):
+        def learn(self, run):
+            yield policy, 1
+            raise AssertionError("it went on")
+
+    with pytest.raises(ValueError, match=cause):
+        train(Yields(iterations=100))
+
+
+def test_a_learners_own_error_keeps_its_traceback(tmp_path, monkeypatch):
+    monkeypatch.setattr(learner_class("m-learning"), "learn", lambda self, run: int("bug"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        main([*map(str, QUICK), "--out", str(tmp_path)])
+
+
+def test_a_long_wait_shows_progress_and_a_remedy(tmp_path):
+    with start("train", "m-learning", "--height", 50, "--penalty", "equal-weights", "--out", tmp_path) as process:
+        try:
+            lines = itertools.islice(process.stderr, 6)
+            assert any(re.search(r"scoring iteration 3.* left: --max-pieces", line) for line in lines)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+# The calls of two iterations, and the lines of 20 games. A change here needs a new `revision` of that learner.
+@pytest.mark.parametrize(
+    ("name", "settings", "revision", "calls", "lines"),
+    [
+        ("m-learning", {}, 1, 195, 332),
+        ("m-learning", {"preset": "efficient"}, 1, 4526, 439),
+        ("cbmpi", {"states": 40}, 1, 1109, 250),
+        ("dpi", {"states": 40}, 1, 1109, 145),
+        ("cross-entropy", {"population": 20}, 1, 4536, 359),
+    ],
+)
+def test_results_change_only_with_the_revision(name, settings, revision, calls, lines):
+    learner = learner_class(name)(iterations=2, **settings)
+    result = train(learner, rules=LOW, games=20, jobs=1)
+    assert (learner.revision, result.curve.points[-1].calls, result.lines.sum()) == (revision, calls, lines)

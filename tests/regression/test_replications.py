@@ -1,4 +1,5 @@
 import errno
+import importlib
 import json
 import os
 import shutil
@@ -15,6 +16,8 @@ import psutil
 import pytest
 import replication_tasks as tasks
 
+from agents import evaluate, load_policy
+from regression import storage
 from regression.replications import results_folder, run_replications
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -107,6 +110,23 @@ def test_other_settings_and_other_files_are_refused_untouched(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_replication_may_be_larger_than_other_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage.read_json, "__defaults__", (1, 2000))
+    monkeypatch.setitem(storage.write_json.__kwdefaults__, "limit", 2000)
+    large = run(lambda index: {"table": list(range(5000))}, 1, folder=tmp_path)
+    assert run(tasks.refuse, 1, folder=tmp_path) == large
+
+
+def test_a_record_cannot_name_a_file_outside_its_folder(tmp_path):
+    run(tasks.draw, 1, folder=tmp_path / "run")
+    (tmp_path / "thesis.md").touch()
+    record = tmp_path / "run" / "settings.json"
+    record.write_text(record.read_text().replace("replications/0000.json", "../thesis.md"))
+    with pytest.raises(ValueError, match="outside the folder"):
+        run(tasks.draw, 1, folder=tmp_path / "run", fresh=True)
+    assert (tmp_path / "thesis.md").exists()
+
+
 def test_a_full_disk_loses_nothing_that_had_finished(expected, tmp_path, monkeypatch):
     def no_space(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -151,7 +171,7 @@ def test_counts_are_checked(options, message):
 
 def test_an_unreachable_scheduler_is_an_error(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("regression.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("regression.replications.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(OSError, match="cannot reach a Dask scheduler"):
@@ -185,7 +205,18 @@ def test_a_dask_cluster_gives_the_local_results(expected, tmp_path, monkeypatch)
                     run(tasks.die, 1, scheduler=address)
 
         pid = head.pid
-        with process(*worker, **quiet), distributed.Client(address) as client:
+        two_threads = ("-m", "dask", "worker", address, *loopback, "--nthreads", 2, "--no-nanny")
+        with process(*two_threads, **quiet), distributed.Client(address) as client:
             client.wait_for_workers(1, timeout=90)
+            assert run(tasks.draw_globally, 4, scheduler=address) == run(tasks.draw_globally, 4, jobs=1)
+            played = [evaluate(load_policy("bcts"), 9, max_pieces=900, scheduler=where) for where in (address, None)]
+            assert played[0].summary() | {"seconds": 0} == played[1].summary() | {"seconds": 0}
+
+            (tmp_path / "here").mkdir()
+            (tmp_path / "here" / "only_here.py").write_text("def task(index): return {}")
+            monkeypatch.syspath_prepend(tmp_path / "here")
+            with pytest.raises(OSError, match=r"cannot load the work .*only_here.* install"):
+                run(importlib.import_module("only_here").task, 1, scheduler=address)
+
             with pytest.raises(OSError, match="Dask cluster failed"):
                 run(lambda index: os.kill(pid, signal.SIGKILL) or time.sleep(60), 1, scheduler=address)

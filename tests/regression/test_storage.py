@@ -88,3 +88,14 @@ def test_a_figure_is_saved(tmp_path):
     storage.save_figure(tmp_path / "a.png", Figure(figsize=(2, 1), dpi=10))
     with Image.open(tmp_path / "a.png") as image:
         assert image.size == (20, 10)
+
+
+@given(st.lists(st.floats(allow_nan=False) | st.text(), max_size=20))
+def test_whatever_is_written_opens(tmp_path_factory, values):
+    path = tmp_path_factory.mktemp("written") / "a.json"
+    try:
+        storage.write_json(path, "kind", {"values": values}, limit=200)
+    except ValueError as error:
+        assert "could not be opened" in str(error) and not path.exists()
+    else:
+        assert storage.read_json(path, "kind", limit=200)["values"] == values

@@ -1,3 +1,7 @@
+import hashlib
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,7 +52,7 @@ def test_a_repetition_follows_the_protocol():
 def test_real_adds_a_users_table_and_resumes(tmp_path, own_csv, capsys):
     command = ["real", "--out", tmp_path / "out", "--csv", own_csv, "--target", "y", "--repetitions"]
     assert study(*command, 1) == 0
-    assert "24 rows used, 1 dropped for lack of a target, 1 cells imputed" in capsys.readouterr().out
+    assert "24 rows used, 1 dropped for lack of a target" in capsys.readouterr().out
     first = tmp_path / "out" / "replications" / "0000.json"
     written = first.stat().st_mtime_ns
     assert study(*command, 2) == 0
@@ -131,3 +135,29 @@ def test_bad_options_name_their_cause_and_write_nothing(tmp_path, capsys, tokens
     assert study(*tokens, "--out", tmp_path / "out") == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_finished_study_from_the_first_release_reports_its_own_results(tmp_path, capsys):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "simulation-v1", tmp_path / "old")
+    before = pd.read_csv(folder / "mse.csv")
+    command = ["simulation", "--prior", "U(2, 8)", "--features", 3, "--out", folder, "--repetitions"]
+    assert study(*command, 2) == 0
+    shown = capsys.readouterr()
+    assert "earlier release" in shown.out and "reused 2 of 2" in shown.err
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "mse.csv"), before)
+    assert study(*command, 3) == 1 and "--fresh" in capsys.readouterr().err
+
+    file = folder / "replications" / "0001.json"
+    file.write_text(file.read_text().replace('"ridge"', '"rigde"'))
+    assert study(*command, 2) == 1 and "0001.json is damaged" in capsys.readouterr().err
+    assert study(*command, 1, "--fresh") == 0 and "earlier release" not in capsys.readouterr().out
+
+
+def test_the_bits_of_a_missing_value_do_not_change_the_digest():
+    X, y = np.array([[1.0], [np.nan]]), np.zeros(2)
+    from_r = X.copy()
+    from_r.view(np.uint64)[1] = 0x7FF00000000007A2
+    plain, downloaded = DataSet("algae", X, y, ["x"]), DataSet("algae", from_r, y, ["x"])
+    assert plain.digest() == downloaded.digest() != plain._replace(X=X + 1).digest()
+    first_release = {"data": {"algae": hashlib.sha256(from_r.tobytes() + y.tobytes()).hexdigest()[:16]}}
+    assert real.with_todays_digests([downloaded], first_release) == {"data": {"algae": plain.digest()}}

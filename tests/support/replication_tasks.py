@@ -25,6 +25,13 @@ def draw_or_die_once(marker, index):
     return draw(index)
 
 
+def draw_globally(index):
+    """As Stable-Baselines3 does."""
+    np.random.seed(index)  # noqa: NPY002
+    time.sleep(0.1)
+    return {"draw": np.random.random()}  # noqa: NPY002
+
+
 def die(index):
     os.kill(os.getpid(), signal.SIGKILL)
 

@@ -167,3 +167,16 @@ def test_a_missing_extra_says_what_to_install():
     code = "import sys; sys.modules['stable_baselines3'] = None; import tetris_gym.sb3"
     last = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
     assert last.startswith("ImportError") and 'pip install ".[sb3]"' in last
+
+
+def test_the_reported_seeds_replay_the_games():
+    envs, single = TetrisVecEnv(3, observation="board"), gym.make("StewTetris-v0", observation="board")
+    for seed in (None, 5):
+        if seed is not None:
+            envs.seed(seed)
+        envs.reset()
+        states = envs.games.get_attr("clone_state")
+        for reported, state in zip(envs.get_attr("np_random_seed"), states, strict=True):
+            single.reset(seed=reported)
+            assert single.clone_state() == state
+    assert envs.get_attr("np_random_seed") == [5, 6, 7]

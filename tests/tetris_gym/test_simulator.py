@@ -1,3 +1,5 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
@@ -162,3 +164,25 @@ def test_stored_states_still_open():
     states["signature"] += 1 << 24
     with pytest.raises(ValueError, match="newer"):
         simulator.boards(states)
+
+
+@pytest.mark.parametrize("pieces", [0, 5])
+def test_a_damaged_state_is_refused_even_if_it_seems_lost(pieces):
+    simulator = Simulator()
+    states = simulator.new_games(3, seed=0)
+    states["lost"].view(np.uint8)[1] = 2
+    for use in (lambda: simulator.play(states, WEIGHTS, pieces), lambda: simulator.reseed(states)):
+        with pytest.raises(ValueError, match="damaged"):
+            use()
+
+
+def test_threads_that_share_a_simulator_lose_no_calls():
+    simulator = Simulator()
+    states, interval = simulator.new_games(1, seed=0), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: [simulator.play(states, WEIGHTS, 1) for _ in range(2000)], range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert simulator.calls == 8000

@@ -130,3 +130,39 @@ def test_gymnasium_wrappers_count_the_episodes():
         _, _, terminated, _, info = envs.step(choose(rng, info["action_mask"]))
         lines += info["lines"][terminated].tolist()
     assert sum(lines) > 0 and list(envs.return_queue) == lines[-100:]
+
+
+@pytest.mark.parametrize(
+    "name", ["action_masks", "clone_state", "afterstates", "placements", "render", "np_random_seed", "rules"]
+)
+def test_call_gives_what_each_game_has(name):
+    results = []
+    for mode in ("vector_entry_point", "sync"):
+        envs = gym.make_vec("StewTetris-v0", 3, mode, render_mode="ansi", disable_env_checker=True)
+        _, info = envs.reset(seed=4)
+        envs.step(info["action_mask"].argmax(1))
+        results.append(envs.call(name))
+    np.testing.assert_equal(*results)
+
+
+def test_episode_statistics_are_right_in_same_step_mode():
+    envs = gym.make_vec("StewTetris-v0", 1, autoreset_mode="SameStep", max_episode_steps=3)
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(envs)
+    _, info = envs.reset(seed=0)
+    for _ in range(9):
+        *_, info = envs.step(info["action_mask"].argmax(1))
+    assert list(envs.length_queue) == [3, 3, 3]
+
+
+def test_a_simulators_states_can_be_restored():
+    envs, game = gym.make_vec("StewTetris-v0", 3), gym.make("StewTetris-v0")
+    states, _ = envs.simulator.play(envs.simulator.new_games(3, seed=0), -np.ones(8), 5)
+    expected = envs.simulator.afterstates(states).features
+    assert np.array_equal(envs.restore_state(states)[0], expected)
+    for one in (states[1], states[1:2]):
+        assert np.array_equal(game.restore_state(one)[0], expected[1])
+        assert game.clone_state().data == one.tobytes()
+    with pytest.raises(ValueError, match="1 game"):
+        game.restore_state(states)
+    with pytest.raises(ValueError, match="other rules"):
+        gym.make("StewTetris-v0", width=8).restore_state(states[0])

@@ -42,6 +42,15 @@ def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pie
             save(engine.spec, &game, &states[i, 0])
 
 
+def check(Engine engine not None, const uint8_t[:, ::1] states):
+    """Refuse any state that these rules cannot have produced."""
+    cdef Game game
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read(engine, &states[i, 0], &game)
+
+
 def unpack(Engine engine not None, const uint8_t[:, ::1] states, uint8_t[:, :, ::1] boards):
     cdef Game game
     cdef Py_ssize_t i

@@ -337,6 +337,13 @@ cdef class Episodes:
         for i in games:
             self.begin(self.episodes + i, seeds[i], NULL if position is None else &given, piece)
 
+    def reseed(self, list seeds not None):
+        """Give each game in progress a new generator."""
+        cdef Py_ssize_t i
+        self.check(True)
+        for i in range(self.count):
+            self.episodes[i].game.status.generator = scramble(seeds[i])
+
     def masks(self):
         cdef cnp.ndarray masks = empty(2, self.mask_shape, cnp.NPY_BOOL)
         cdef Py_ssize_t i

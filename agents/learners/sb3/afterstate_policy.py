@@ -1,5 +1,6 @@
 """A policy for `MaskablePPO` that scores every afterstate with the same weights."""
 
+import numpy as np
 import torch
 from gymnasium.spaces import Box
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -64,6 +65,19 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
     """For the `features` observation. Permuting its rows permutes the logits, and leaves the value alone."""
 
     mlp_extractor: AfterstateNetworks  # type: ignore[assignment]
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Called for each step that is collected. The critic gets no mask, so it must be able to read it off `obs`."""
+        if action_masks is not None:
+            safe = torch.as_tensor(action_masks, dtype=torch.bool, device=obs.device).view(obs.shape[:2])
+            if obs.min() < 0 or obs.sum(-1)[~safe].any():
+                raise Refusal(
+                    "AfterstatePolicy needs the game's own observations, in which masked rows are zeros:"
+                    " give VecNormalize norm_obs=False"
+                )
+        return super().forward(obs, deterministic, action_masks)
 
     def _build_mlp_extractor(self) -> None:
         space = self.observation_space

@@ -1,0 +1,213 @@
+"""Scores a policy on whole games."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agents.policies.base import FunctionPolicy, Policy
+from agents.scoring.capped import whole_game_mean
+from agents.scoring.referee import Games, Referee
+from agents.scoring.statistics import Interval, format_score, standard_error
+from regression.errors import Refusal
+from regression.progress import Advance, duration
+from regression.progress import progress as show_progress
+from regression.replications.workers import Result, Workers
+from tetris_gym import Rules
+from tetris_gym.features import feature_names
+from tetris_gym.rules import whole_number
+
+NO_CAP = 1 << 62
+LONG_GAMES_ADVICE = "Games can last for hours on tall boards or with bag pieces: --max-pieces caps them"
+_AT_ONCE = 2048  # games in play
+_ROUND_SECONDS = 0.25
+_LONG_WAIT_SECONDS = 300
+_CLUSTER_TASKS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The games that a policy played, in the order of their seeds."""
+
+    rules: Rules
+    lines: NDArray[np.int64]
+    placed: NDArray[np.int64]  # pieces
+    capped: NDArray[np.bool_]  # stopped by `max_pieces`, so that the mean is too low
+    masked: NDArray[np.bool_]  # lost by playing a masked action
+    seconds: float  # of play alone
+
+    @property
+    def games(self) -> int:
+        return len(self.lines)
+
+    @property
+    def pieces(self) -> int:
+        return int(self.placed.sum())
+
+    @property
+    def mean_lines(self) -> float:
+        return float(self.lines.mean())
+
+    @property
+    def std_error(self) -> float:
+        return standard_error(self.lines)
+
+    @property
+    def capped_games(self) -> int:
+        return int(self.capped.sum())
+
+    @property
+    def masked_games(self) -> int:
+        return int(self.masked.sum())
+
+    @cached_property
+    def whole_game_mean(self) -> Interval:
+        return whole_game_mean(self.rules, self.lines, self.placed, self.capped)
+
+    @property
+    def lines_per_lost_game(self) -> float:
+        """An estimate of the mean that the games would have had with no cap, or NaN if they cannot support one."""
+        return self.whole_game_mean.estimate
+
+    @property
+    def lines_per_lost_game_interval(self) -> list[float] | None:
+        """The ends of its 95% interval."""
+        return self.whole_game_mean.ends
+
+    def summary(self) -> dict[str, Any]:
+        names = ["mean_lines", "std_error", "games", "capped_games", "masked_games"]
+        names += ["lines_per_lost_game", "lines_per_lost_game_interval", "pieces", "seconds"]
+        return {**{name: getattr(self, name) for name in names}, "rules": dataclasses.asdict(self.rules)}
+
+    def __str__(self) -> str:
+        count = f"{self.games:,} game{'s' * (self.games > 1)}"
+        lines = [f"{format_score(self.mean_lines, self.std_error)} lines over {count} ({self.rules})"]
+        if self.capped_games:
+            lines.append(describe_capping(self.capped_games, self.whole_game_mean))
+        if self.masked_games:
+            lines.append(f"{self.masked_games:,} were lost by playing a masked action: does the policy use the mask?")
+        return "\n".join(lines)
+
+
+def describe_capping(capped_games: int, whole_games: Interval) -> str:
+    text = f"{capped_games:,} were capped, so the mean is only a lower bound"
+    if whole_games.ends is None:
+        return f"{text}. To estimate that of whole games, raise the cap or play more games"
+    estimate, low, high = whole_games
+    interval = f"95% interval {low:,.0f} to {high:,.0f}"
+    return f"{text}. Whole games would clear an estimated {estimate:,.0f} lines ({interval})"
+
+
+def evaluate(
+    policy: Policy | Callable[[Any, NDArray[np.bool_]], ArrayLike],
+    games: int = 1000,
+    seed: int = 0,
+    *,
+    rules: Rules | None = None,
+    max_pieces: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | Advance = False,
+    replication: int = 0,
+    features: str | Sequence[str] = "bcts",
+    observation: str = "features",
+) -> Evaluation:
+    """Play `games` games, each to its end, so that long ones count as much as short ones.
+
+    Game i depends on `seed`, `replication` and i alone: every policy meets the same pieces, which no learner sees.
+
+    Args:
+        policy: A `Policy`, or a function from a batch of observations and their (N, A) masks to N actions.
+        rules: By default the policy's own.
+        max_pieces: Stop each game after this many pieces. The result says how many were stopped.
+        jobs: Threads; None means all cores. The result does not depend on it.
+        scheduler: The address of a Dask scheduler to play on.
+        progress: Show progress on standard error, or give a function the games just finished and a note.
+        replication: Picks another set of games for the same seed.
+        features: For a function, the features in its observations.
+        observation: For a function, which of the environment's observations it gets.
+    """
+    if not isinstance(policy, Policy):
+        if not callable(policy):
+            raise Refusal(f"policy must come from load_policy, or be a function of observations and masks: {policy!r}")
+        rules = Rules() if rules is None else rules
+        policy = FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
+    referee = Referee(policy, policy.rules if rules is None else rules, jobs)
+    cap = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
+    dealt = referee.deal(games, seed, replication)
+
+    advice = LONG_GAMES_ADVICE if max_pieces is None else ""
+    start = time.perf_counter()
+    with show_progress("Games", games, advice) if progress is True else nullcontext(progress or None) as advance:
+        if scheduler is None:
+            outcome = _play_out(referee, dealt, cap, advance)
+        else:
+            outcome = _play_on_cluster(scheduler, referee, dealt, cap, advance)
+    return Evaluation(referee.rules, **outcome, seconds=time.perf_counter() - start)
+
+
+def _play_out(referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:
+    """Play in short rounds, between which new games replace those that ended, and progress is shown."""
+    count, begun, live = len(games.states), 0, np.arange(0)
+    pieces_in_a_round, pace = 16_384.0, _Pace(count, cap)
+    while len(live) or begun < count:
+        joining = np.arange(begun, min(begun + _AT_ONCE - len(live), count))
+        live, begun = np.concatenate([live, joining]), begun + len(joining)
+        before = games.placed[live]
+        pieces = int(min(pieces_in_a_round / len(live) + 1, cap - before.max()))
+
+        start = time.perf_counter()
+        referee.play(games, live, pieces)
+        fitting = pieces * len(live) * _ROUND_SECONDS / (time.perf_counter() - start)
+        pieces_in_a_round = min(16 * pieces_in_a_round, fitting)
+
+        lost, placed = games.states["lost"][live], games.placed[live]
+        over = lost | (placed == cap)
+        live = live[~over]
+        if advance:
+            advance(int(over.sum()), pace.note(int((placed - before).sum()), int(lost.sum()), int(over.sum())))
+    states = games.states
+    return {"lines": states["lines"].copy(), "placed": games.placed, "capped": ~states["lost"], "masked": games.masked}
+
+
+class _Pace:
+    """How long the games will take. A game that goes on has about as far to go as a new one, whatever its age."""
+
+    def __init__(self, games: int, cap: int) -> None:
+        self.unfinished, self.cap, self.most_pieces = games, cap, games * cap
+        self.pieces = self.lost = 0
+        self.began = time.perf_counter()
+
+    def note(self, pieces: int, lost: int, finished: int) -> str:
+        """Take in one round, and describe the whole."""
+        self.pieces += pieces
+        self.lost += lost
+        self.unfinished -= finished
+        until_lost = self.unfinished * self.pieces / max(self.lost, 1)
+        until_capped = min(self.unfinished * self.cap, self.most_pieces - self.pieces)
+        seconds = min(until_lost, until_capped) * (time.perf_counter() - self.began) / max(self.pieces, 1)
+        hedge = "about" if self.lost or until_capped < until_lost else "no game lost yet, so probably over"
+        remedy = ": --max-pieces caps the games" if seconds > _LONG_WAIT_SECONDS and self.cap == NO_CAP else ""
+        return f"{self.pieces:,} pieces, {hedge} {duration(seconds)} left{remedy}"
+
+
+def _play_on_cluster(scheduler: str, referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:
+    shares = np.array_split(np.arange(len(games.states)), min(len(games.states), _CLUSTER_TASKS))
+    jobs = [partial(_play_share, referee.policy, referee.rules, games.part(share), cap) for share in shares]
+    outcomes = {}
+    with closing(Workers(scheduler=scheduler).run(dict(enumerate(jobs)))) as finished:
+        for index, outcome in finished:
+            outcomes[index] = outcome
+            if advance:
+                advance(len(shares[index]))
+    return {name: np.concatenate([outcomes[index][name] for index in range(len(jobs))]) for name in outcomes[0]}
+
+
+def _play_share(policy: Policy, rules: Rules, games: Games, cap: int) -> Result:
+    return _play_out(Referee(policy, rules, 1), games, cap, None)

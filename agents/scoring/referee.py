@@ -1,0 +1,79 @@
+"""Holds the games on which a policy is scored, and shows it only what the rules show a player."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.policies.base import Policy, plays_compiled
+from regression.errors import Refusal
+from regression.seeding import seed_sequence
+from tetris_gym import Rules, Simulator
+from tetris_gym.rules import whole_number
+from tetris_gym.states import MAX_GAMES, States, as_bytes
+
+# A generator is a counter that each piece raises by one odd number. Raising a decoy by another at each move starts
+# an unrelated future.
+_DECOY_STRIDE = np.uint64(0xD1342543DE82EF95)
+
+
+class Games(NamedTuple):
+    """Scoring games in progress. Each array has an entry for each game."""
+
+    states: States
+    decoys: NDArray[np.uint64]  # what a policy is shown in the place of the generator, before the first move
+    placed: NDArray[np.int64]
+    masked: NDArray[np.bool_]  # lost by playing a masked action
+
+    def part(self, chosen: NDArray[np.intp]) -> "Games":
+        """A copy of some of the games."""
+        return Games._make(array.take(chosen) for array in self)
+
+
+class Referee:
+    """A state holds its game's generator, and so every piece to come. Only our own compiled loops get the real one."""
+
+    def __init__(self, policy: Policy, rules: Rules, jobs: int | None) -> None:
+        self.policy, self.rules = policy, rules
+        self._policys_simulator = policy.simulator(rules, jobs)
+        if self._policys_simulator.rules != rules:
+            raise Refusal(f"the policy's simulator has other rules ({self._policys_simulator.rules}), not {rules}")
+        self._simulator = Simulator(rules, ["landing_height"], jobs)
+
+    def deal(self, count: int, seed: int, replication: int = 0) -> Games:
+        """Game i, and its decoys, depend on `seed`, `replication` and i alone."""
+        count = whole_number("games", count, 1, MAX_GAMES)
+        states = self._simulator.new_games(count, seed_sequence(seed, "score", replication))
+        rng = np.random.default_rng(seed_sequence(seed, "decoy", replication))
+        decoys = rng.integers(1 << 64, size=count, dtype=np.uint64)
+        return Games(states, decoys, np.zeros(count, np.int64), np.zeros(count, bool))
+
+    def play(self, games: Games, live: NDArray[np.intp], pieces: int) -> None:
+        """Advance the `live` games in place, until each is lost or has placed `pieces` more."""
+        if plays_compiled(self.policy):
+            states, counts = self.policy.play(self._policys_simulator, games.states.take(live), pieces)
+            as_bytes(games.states)[live] = as_bytes(states)
+            games.placed[live] += counts
+            return
+        for _ in range(pieces):
+            self.move(games, live)
+            live = live[~games.states["lost"][live]]
+            if not len(live):
+                break
+
+    def move(self, games: Games, live: NDArray[np.intp]) -> NDArray[np.integer]:
+        """Ask the policy for an action in each of the `live` games, and play it in place. Returns the actions."""
+        shown, placed = games.states.take(live), games.placed[live]
+        shown["generator"] = games.decoys[live] + placed.view(np.uint64) * _DECOY_STRIDE
+        actions = np.asarray(self.policy.actions(self._policys_simulator, shown))
+        if actions.shape != live.shape:
+            raise Refusal(
+                f"the policy gets a batch of {len(live)} games and must return an action for each, but returned"
+                f" shape {actions.shape}"
+            )
+        before = games.states.take(live)
+        after, _ = self._simulator.step(before, actions)
+        as_bytes(games.states)[live] = as_bytes(after)
+        games.placed[live] = placed + 1
+        games.masked[live] = after["generator"] == before["generator"]  # no piece is dealt after a masked action
+        return actions

@@ -1,0 +1,62 @@
+"""Standard errors and intervals of scores, and how they are written."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = Sequence[float] | NDArray[Any]
+
+
+class Interval(NamedTuple):
+    """An estimate and the ends of its 95% interval, which are NaN where there are too few values."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def ends(self) -> list[float] | None:
+        return None if math.isnan(self.low) else [self.low, self.high]
+
+
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
+
+
+def standard_error(values: Values) -> float:
+    """Of the mean of independent values. It is NaN for a single one."""
+    return float(np.std(values, ddof=1) / math.sqrt(np.size(values))) if np.size(values) > 1 else math.nan
+
+
+def mean_interval(values: Values) -> Interval:
+    """Student's t interval for the mean of independent values."""
+    return _t_interval(float(np.mean(values)), standard_error(values), len(values) - 1)
+
+
+def difference_interval(own: Values, other: Values) -> Interval:
+    """Welch's interval for the difference between the means of two independent samples."""
+    variances = np.square([standard_error(own), standard_error(other)])
+    total = float(variances.sum())
+    freedom = total**2 / (variances**2 / [len(own) - 1, len(other) - 1]).sum() if total > 0 else 1
+    return _t_interval(float(np.mean(own) - np.mean(other)), math.sqrt(total), freedom)
+
+
+def _t_interval(estimate: float, error: float, freedom: float) -> Interval:
+    from scipy.special import stdtrit
+
+    reach = float(stdtrit(freedom, 0.975)) * error
+    return Interval(estimate, estimate - reach, estimate + reach)
+
+
+def format_score(mean: float, error: float, capped: bool = False) -> str:
+    """A mean over games of which some were capped is only a lower bound."""
+    digits = 1 if abs(mean) < 100 and not error >= 10 else 0
+    text = f"{mean:,.{digits}f}" if math.isnan(error) else f"{mean:,.{digits}f} ± {error:,.{digits}f}"
+    return f"≥ {text}" if capped else text
+
+
+def without_nan(summary: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN, so a figure that is not defined becomes null."""
+    return {name: None if value != value else value for name, value in summary.items()}

@@ -1,0 +1,107 @@
+"""What `train` keeps in its folder, and the checks on what it finds there."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agents.curves import plot_curves
+from agents.fingerprint import method_of
+from agents.learner import Learner
+from agents.policies.files import decode_policy, save_policy
+from agents.replication import StoredReplication, Terms
+from agents.scoring.statistics import without_nan
+from regression.errors import Refusal
+from regression.replications.folder import START_AGAIN, ResultsFolder, Settings
+from regression.storage import converted, save_figure, write_csv, write_json
+
+if TYPE_CHECKING:
+    from agents.training import Training
+
+_REPORTS = ("curve.csv", "curve.png", "summary.json")
+
+
+class TrainingFolder(ResultsFolder):
+    """Its settings are those of learning alone: each checkpoint records the games on which it was scored."""
+
+    def __init__(self, path: str | os.PathLike[str], learner: Learner, terms: Terms, count: int, fresh: bool) -> None:
+        self.learner, self.terms = learner, terms
+        settings = {"agent": learner.name, "learner": dataclasses.asdict(learner.resolved()), **shared_settings(terms)}
+        super().__init__(path, settings, method_of(type(learner)), fresh=fresh, upgrade=self._upgraded)
+        if self.holds(_policy_name(count)):
+            raise Refusal(
+                f"{path} holds a finished run of more than {count} replications: ask for as many, {START_AGAIN}"
+            )
+        self.check_free([*_REPORTS, *map(_policy_name, range(count))])
+
+    def check_result(self, result: dict[str, Any]) -> None:
+        """Refuse a stored replication that cannot be one of this run's."""
+        stored = converted(result, StoredReplication)
+        iterations, last = [point["iteration"] for point in stored["curve"]], self.learner.iterations
+        expected = sorted({at for at in self.learner.checkpoints() if 1 <= at < last} | {last})
+        if iterations[-1:] != [last] or (self.same_method and iterations != expected):
+            raise Refusal(f"its curve has other checkpoints than {expected}")
+        if len(stored["lines"]) != stored["curve"][-1].get("games", self.record.settings.get("games")):
+            raise Refusal("it has the lines of more or fewer games than were played")
+        if not all(0 <= lines < 1 << 63 for lines in stored["lines"]) or not all(stored["tables"].values()):
+            raise Refusal("it has an impossible score, or a table without a header")
+        policies = [stored["policy"], *(point["policy"] for point in stored["curve"] if "policy" in point)]
+        for policy in map(decode_policy, policies):
+            # Version 1 has no stamp to tell a stranger by. Our learners give their policies the rules of the run.
+            if self.same_method and self.record.stamp is None and policy.rules != self.terms.rules:
+                raise Refusal(f"it comes from a run with other rules ({policy.rules})")
+
+    def complete_points(self, result: dict[str, Any]) -> None:
+        """Version 1 has the games of all its checkpoints in the settings."""
+        settings, final = self.record.settings, result["curve"][-1]
+        for point in result["curve"]:
+            point.setdefault("games", settings.get("games" if point is final else "curve_games"))
+            point.setdefault("max_pieces", settings.get("max_pieces"))
+
+    def write_reports(self, training: "Training", tables: list[dict[str, list[list[Any]]]]) -> None:
+        named = {
+            f"{Path(name).name}{_suffix(index)}.csv": table
+            for index, own_tables in enumerate(tables)
+            for name, table in own_tables.items()
+        }
+        if "curve.csv" in named:
+            raise Refusal("a learner's table cannot be named curve, which is the learning curve's name")
+        self.claim([*_REPORTS, *named, *map(_policy_name, range(len(tables)))])
+        for index, policy in enumerate(training.policies):
+            save_policy(policy, self.file(_policy_name(index)))
+        for name, (header, *rows) in named.items():
+            write_csv(self.file(name), header, rows)
+        training.curve.save(self.file("curve.csv"))
+        write_json(self.file("summary.json"), "stew-training", without_nan(training.summary()))
+        figure = plot_curves({training.learner.name: training.curve}, "calls", training.rules)
+        save_figure(self.file("curve.png"), figure)
+
+    def _upgraded(self, stored: Settings) -> Settings:
+        """Version 1 has the scoring games among its settings, and null for each value that a preset gave."""
+        settings = without_scoring(stored)
+        if "games" in stored:
+            given, resolved = dataclasses.asdict(self.learner), dataclasses.asdict(self.learner.resolved())
+            learner = converted(stored.get("learner", {}), dict[str, Any])
+            from_preset = [name for name, value in learner.items() if value is None and given.get(name, 0) is None]
+            settings["learner"] = learner | {name: resolved[name] for name in from_preset}
+        return settings
+
+
+def shared_settings(terms: Terms) -> Settings:
+    return {"rules": dataclasses.asdict(terms.rules), "seed": terms.seed}
+
+
+def without_scoring(stored: Settings) -> Settings:
+    return {name: value for name, value in stored.items() if name not in ("games", "curve_games", "max_pieces")}
+
+
+def snapshot_name(index: int) -> str:
+    return f"snapshots/{index:04d}.npz"
+
+
+def _policy_name(index: int) -> str:
+    return f"policy{_suffix(index)}.json"
+
+
+def _suffix(index: int) -> str:
+    return f"-{index}" if index else ""
