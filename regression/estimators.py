@@ -233,8 +233,9 @@ class STEWCV(_DirectedRegressor):
         directions = self._direct(folds.whole, folds.training_sets())
         path = folds.tune(_stew_solver(self.q, directions), _checked_grid(self.alphas))
         self.alphas_, self.mse_path_, self.coef_path_ = path.alphas, path.fold_errors.T, path.coefs
-        self.alpha_ = float(path.alphas[path.best])
-        self.coef_, self.intercept_ = path.chosen
+        best = path.best
+        self.alpha_ = float(path.alphas[best])
+        self.coef_, self.intercept_ = path.coefs[best].copy(), float(path.intercepts[best])
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -278,7 +279,7 @@ def _stew_solver(q: int, directions: Signs) -> PathSolver:
 
 
 def _check_scales(problems: Problems) -> None:
-    squares = problems.column_squares()[0, problems.scale[0] != 0]
+    squares = problems.column_squares[0, problems.scale[0] != 0]
     if len(squares) and squares.max() > MAX_SCALE_RATIO**2 * squares.min():
         raise Refusal(f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True")
 

@@ -25,7 +25,7 @@ def fused_path(
     penalized = np.flatnonzero(alphas)
     if len(penalized) < len(alphas):
         weights[:] = stew_path(problems, np.zeros(1), directions)[1]
-    for k, (flips, rounding) in enumerate(zip(u, problems.rounding(), strict=True)):
+    for k, (flips, rounding) in enumerate(zip(u, problems.rounding, strict=True)):
         live = order[flips[order] != 0]
         if not len(live):
             continue

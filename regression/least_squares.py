@@ -136,7 +136,7 @@ class Problems:
         """(K, p) the sign of each least-squares weight that a t test finds significant, and elsewhere `signs`."""
         if self.wide:
             return self.signs
-        squares = self.column_squares()
+        squares = self.column_squares
         dead = squares == 0
         freedom = (self.count - (1 + squares.shape[1]) + dead.sum(axis=1)).tolist()
         if max(freedom) < 1:
@@ -156,14 +156,18 @@ class Problems:
             return weights @ self.matrix[:, :, :-1].mT @ self.matrix[:, :, :-1]
         return weights @ self.matrix
 
+    @cached_property
     def column_squares(self) -> Array:
         """(K, p) the diagonal of X'X."""
+        if not self.wide:
+            return self.matrix.diagonal(axis1=1, axis2=2).copy()
         X = self.matrix[:, :, :-1]
-        return np.einsum("kij,kij->kj", X, X) if self.wide else self.matrix.diagonal(axis1=1, axis2=2)
+        return np.einsum("kij,kij->kj", X, X)
 
+    @cached_property
     def rounding(self) -> Array:
         """(K,) the size below which an eigenvalue of X'X is rounding error."""
-        return 64 * EPSILON * self.column_squares().sum(axis=1)
+        return 64 * EPSILON * self.column_squares.sum(axis=1)
 
     def in_original_units(self, weights: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts that the first problem's (..., p) weights stand for."""

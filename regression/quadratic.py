@@ -31,7 +31,7 @@ def _common_column(problems: Problems, u: Array) -> tuple[Array, Array]:
     """X'c and 1 / c'c for the column c = Xu. The latter is 0 where the directed columns cancel."""
     products = problems.times_gram(u[:, None])[:, 0]
     squares = np.vecdot(u, products)
-    return products, 1 / np.where(squares > problems.rounding(), squares, np.inf)[:, None]
+    return products, 1 / np.where(squares > problems.rounding, squares, np.inf)[:, None]
 
 
 def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array) -> tuple[Array, Array]:
@@ -51,7 +51,7 @@ def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array)
         basis = vectors.mT
         loadings = basis @ (problems.xy - common * products)[:, :, None]
     # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
-    values = np.where(values > problems.rounding()[:, None], values, np.inf)
+    values = np.where(values > problems.rounding[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
     amounts = (loadings / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
