@@ -1,7 +1,5 @@
 import csv
-import itertools
 import json
-import os
 import re
 import shutil
 import signal
@@ -9,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from commands import error, output, start, summary
+from commands import error, output, summary
 
 from agents import Learner, LinearPolicy, Policy, Run, evaluate, load_policy, replication, train
 from agents.cli import main
 from agents.learners import LEARNERS, learner_class
+from regression import progress
 from tetris_gym import Rules
 
 LOW = Rules(6, 6)
@@ -176,13 +175,24 @@ def test_a_learners_own_error_keeps_its_traceback(tmp_path, monkeypatch):
         main([*map(str, QUICK), "--out", str(tmp_path)])
 
 
-def test_a_long_wait_shows_progress_and_a_remedy(tmp_path):
-    with start("train", "m-learning", "--height", 50, "--penalty", "equal-weights", "--out", tmp_path) as process:
-        try:
-            lines = itertools.islice(process.stderr, 6)
-            assert any(re.search(r"scoring iteration 3.* left: --max-pieces", line) for line in lines)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
+def test_a_long_wait_shows_progress_and_a_remedy(tmp_path, monkeypatch):
+    said, wanted = [], (r"scoring iteration 3: .* left", "--max-pieces")
+
+    def interrupt_once_all_is_said(line):
+        said.append(line)
+        if all(re.search(pattern, "\n".join(said)) for pattern in wanted) or len(said) > 60:
+            monkeypatch.setattr(progress, "_say", print)
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(progress, "_say", interrupt_once_all_is_said)
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0.1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    try:
+        assert main(["train", "m-learning", "--height", "50", "--out", str(tmp_path)]) == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(said) <= 60
 
 
 # The calls of two iterations, and the lines of 20 games. A change here needs a new `revision` of that learner.
