@@ -10,9 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from agents.curves import Curve, plot_curves
 from agents.learner import Learner
-from agents.replication import Terms
+from agents.reports.curves import Curve, plot_curves
 from agents.scoring.statistics import (
     UNKNOWN,
     Interval,
@@ -22,7 +21,8 @@ from agents.scoring.statistics import (
     without_nan,
 )
 from agents.training import Plan, Training
-from agents.training_folder import shared_settings, without_scoring
+from agents.training.folder import shared_settings, without_scoring
+from agents.training.replication import Terms
 from regression.errors import Refusal
 from regression.replications.folder import ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_csv, write_json

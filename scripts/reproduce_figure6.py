@@ -4,7 +4,7 @@ import sys
 
 from cyclopts import App
 
-from agents.figure6 import reproduce
+from agents.reports.figure6 import reproduce
 from regression.terminal import run_command
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from agents import comparison
 from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, Fresh, RuleOptions, RunOptions
-from agents.curves import Curve, read_curve
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
+from agents.reports.curves import Curve, read_curve
 from agents.scoring.statistics import format_score
 from regression.errors import Refusal, is_refusal
 from regression.table_format import DEFAULT_FORMAT, TableFormat

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from agents import replay
 from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
 from agents.policies.files import load_policy
+from agents.reports import replay
 from regression.errors import Refusal
 from regression.terminal import printable
 from tetris_gym.rules import whole_number

@@ -9,8 +9,8 @@ from scipy import stats
 
 from agents import load_policy
 from agents.cli import main
-from agents.curves import Curve, Point, read_curve
 from agents.learners.m_learning import MLearning
+from agents.reports.curves import Curve, Point, read_curve
 from tetris_gym import Rules
 
 QUICK = ("--iterations", 5, "--games", 5, "--replications", 4, "--height", 6, "--jobs", 1)

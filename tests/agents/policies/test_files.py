@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from agents import LinearPolicy, evaluate, load_policy, save_policy
 from tetris_gym import Rules
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "policy-linear-v1.json"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "policy-linear-v1.json"
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.just(10**400),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),

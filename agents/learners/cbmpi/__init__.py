@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
-from agents.learners.classifier.fit import Floats, Regret, minimize
-from agents.learners.start_states import Heights, sample_start_states
+from agents.learners.cbmpi.classifier.fit import Floats, Regret, minimize
+from agents.learners.cbmpi.start_states import Heights, sample_start_states
 from agents.policies.linear import LinearPolicy
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator

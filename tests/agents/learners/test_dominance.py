@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from agents import dominance, load_policy
+from agents import load_policy
+from agents.learners.m_learning import dominance
 from tetris_gym import Simulator
 from tetris_gym.features import feature_names
 

@@ -18,7 +18,7 @@ class Regret:
     """The mean over states of max_a Q(s, a) - Q(s, π(s)), for greedy linear policies π."""
 
     def __init__(self, jobs: int = 1, kernel: str = KERNEL) -> None:
-        self._kernel = importlib.import_module(f"agents.learners.classifier.regret_{kernel}")
+        self._kernel = importlib.import_module(f"agents.learners.cbmpi.classifier.regret_{kernel}")
         self._jobs, self._states = jobs, 0
         self._slices: list[tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64]]] = []
 

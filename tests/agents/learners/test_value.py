@@ -65,7 +65,7 @@ def test_each_board_is_fitted_once_as_it_is_and_once_mirrored():
 
 
 def test_the_rounded_network_gives_the_values_that_torch_fitted():
-    from agents.learners.value_network import ValueNetwork
+    from agents.learners.value.network import ValueNetwork
 
     simulator, bcts = Simulator(), load_policy("bcts").weights
     games, _ = simulator.play(simulator.new_games(12, 0), bcts, 20)

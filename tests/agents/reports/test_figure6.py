@@ -3,7 +3,7 @@ import dataclasses
 import pandas as pd
 import pytest
 
-from agents import figure6
+from agents.reports import figure6
 from tetris_gym import Rules
 
 

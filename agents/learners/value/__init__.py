@@ -80,7 +80,7 @@ class ValueIteration(Learner):
 
     def learn(self, run: Run) -> Iterator[tuple[ValuePolicy, int]]:
         self.check(run.rules)
-        from agents.learners.value_network import ValueNetwork, one_thread
+        from agents.learners.value.network import ValueNetwork, one_thread
 
         simulator = run.simulator(SHORTLIST.features)
         network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"))

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.curves import Curve, Point
 from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy
-from agents.replication import Replicate, Terms
+from agents.reports.curves import Curve, Point
 from agents.scoring.games import LONG_GAMES_ADVICE, describe_capping
 from agents.scoring.statistics import UNKNOWN, Interval, format_score, mean_interval, standard_error
-from agents.training_folder import TrainingFolder, snapshot_name
+from agents.training.folder import TrainingFolder, snapshot_name
+from agents.training.replication import Replicate, Terms
 from regression.replications.stored import MAX_REPLICATIONS, Replications
 from regression.replications.workers import Result, Workers
 from regression.terminal import printable

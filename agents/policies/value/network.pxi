@@ -7,7 +7,7 @@ cimport cython
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from agents.policies.patterns cimport MAX_PATTERNS, find_patterns, pattern_count
+from agents.policies.value.patterns cimport MAX_PATTERNS, find_patterns, pattern_count
 from tetris_gym.engine cimport lanes as v
 from tetris_gym.engine.game cimport Engine, advance, judge, place, read, save
 from tetris_gym.engine.heights cimport column_heights

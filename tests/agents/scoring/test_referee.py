@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents import LinearPolicy, Policy, evaluate, load_policy, replay
+from agents import LinearPolicy, Policy, evaluate, load_policy
+from agents.reports import replay
 from agents.scoring.referee import Referee
 from tetris_gym import Rules, Simulator
 

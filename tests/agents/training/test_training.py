@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from commands import error, output, summary
 
-from agents import Learner, LinearPolicy, Policy, Run, evaluate, load_policy, replication, train
+from agents import Learner, LinearPolicy, Policy, Run, evaluate, load_policy, train
 from agents.cli import main
 from agents.learners import LEARNERS, learner_class
+from agents.training import replication
 from regression import progress
 from tetris_gym import Rules
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from agents import snapshots
 from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, encode_policy
 from agents.scoring.games import NO_CAP, Evaluation, evaluate
-from agents.snapshots import Elapsed, StoredPoint
+from agents.training import snapshots
+from agents.training.snapshots import Elapsed, StoredPoint
 from regression.errors import Refusal
 from regression.progress import Advance, progress
 from regression.storage import to_json

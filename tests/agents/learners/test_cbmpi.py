@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from agents import LinearPolicy, Run, evaluate, load_policy
 from agents.learners import cbmpi
 from agents.learners.cbmpi import CBMPI, DPI, Value
-from agents.learners.classifier.fit import Regret, minimize
-from agents.learners.start_states import sample_start_states
+from agents.learners.cbmpi.classifier.fit import Regret, minimize
+from agents.learners.cbmpi.start_states import sample_start_states
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.game import KERNELS
 from tetris_gym.states import GameState, unpack_rows

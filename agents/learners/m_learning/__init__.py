@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from agents import dominance
-from agents.dominance import Filter
 from agents.learner import Learner, Run
+from agents.learners.m_learning import dominance
+from agents.learners.m_learning.dominance import Filter
 from agents.policies.linear import LinearPolicy
 from regression.choice_fit import ChoiceSets, Floats, Scoring
 from regression.errors import Refusal

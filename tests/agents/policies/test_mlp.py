@@ -12,7 +12,7 @@ from agents import evaluate, load_policy
 from agents.policies.files import decode_policy, save_policy
 from tetris_gym import Rules
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "policy-mlp-v1.json"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "policy-mlp-v1.json"
 
 
 def naive_action(observation, mask):

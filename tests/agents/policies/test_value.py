@@ -22,7 +22,7 @@ from tetris_gym import Rules, Simulator
 from tetris_gym.engine import game
 from tetris_gym.rules import PIECES
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "value_policy_v1.json"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "value_policy_v1.json"
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from agents import evaluate, load_policy
 from agents.cli import main
-from agents.dominance import directions
 from agents.learner import Run
 from agents.learners.m_learning import ALPHAS, MLearning
+from agents.learners.m_learning.dominance import directions
 from agents.training import train
 from regression import ConditionalLogit, ConditionalLogitCV
 from regression.choice_fit import ChoiceSets

@@ -3,7 +3,8 @@ import pytest
 from commands import error, output
 from PIL import Image
 
-from agents import evaluate, load_policy, replay
+from agents import evaluate, load_policy
+from agents.reports import replay
 from agents.scoring.referee import Referee
 from tetris_gym import Rules
 

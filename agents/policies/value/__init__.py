@@ -27,7 +27,7 @@ _SLICE = 20_000  # pieces in one compiled call, so that Ctrl-C is noticed at onc
 
 
 def _compiled() -> Any:
-    return importlib.import_module(f"agents.policies.network_{'baseline' if KERNEL == 'baseline' else 'avx2'}")
+    return importlib.import_module(f"agents.policies.value.network_{'baseline' if KERNEL == 'baseline' else 'avx2'}")
 
 
 def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agents.comparison import Comparison, compare
-from agents.curves import draw_curves
 from agents.learner import Learner
 from agents.learners.cbmpi import CBMPI
 from agents.learners.m_learning import MLearning
+from agents.reports.curves import draw_curves
 from regression.replications.folder import ResultsFolder
 from regression.storage import save_figure
 from regression.terminal import print_table, printable

@@ -22,7 +22,7 @@ from agents.learners.cross_entropy import CrossEntropy
 from agents.learners.m_learning import MLearning
 from tetris_gym import Rules
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 QUICK = ("train", "m-learning", "--iterations", 6, "--height", 6, "--jobs", 1)
 SMALL = {"rules": Rules(6, 6), "games": 5, "jobs": 1}
 OWN_CODE = '''
@@ -108,7 +108,9 @@ def test_comments_and_unrelated_code_are_no_edit(tmp_path, own_learner, capsys):
 
 def test_a_fingerprint_is_the_same_in_every_process(tmp_path):
     (tmp_path / "own_helper.py").write_text(HELPER)
-    (tmp_path / "own.py").write_text(OWN_CODE + "from agents.fingerprint import method_of\nprint(method_of(Own))")
+    (tmp_path / "own.py").write_text(
+        OWN_CODE + "from agents.training.fingerprint import method_of\nprint(method_of(Own))"
+    )
     run = [sys.executable, tmp_path / "own.py"]
     first, second = (subprocess.check_output(run, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
     assert first == second and b"None" not in first
@@ -209,8 +211,8 @@ def test_any_edit_to_a_result_file_is_harmless_or_named(finished, tmp_path_facto
         parent[last] = value
     (folder / name).write_text(json.dumps(stored))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("agents.training_folder.plot_curves", lambda *arguments: None)
-        patch.setattr("agents.training_folder.save_figure", lambda *arguments: None)
+        patch.setattr("agents.training.folder.plot_curves", lambda *arguments: None)
+        patch.setattr("agents.training.folder.save_figure", lambda *arguments: None)
         try:
             str(train(MLearning(iterations=6), folder, rules=Rules(height=6), games=2, jobs=1))
         except ValueError as refusal:

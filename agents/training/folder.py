@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agents.curves import plot_curves
-from agents.fingerprint import method_of
 from agents.learner import Learner
 from agents.policies.files import decode_policy, save_policy
-from agents.replication import StoredReplication, Terms
+from agents.reports.curves import plot_curves
 from agents.scoring.statistics import without_nan
+from agents.training.fingerprint import method_of
+from agents.training.replication import StoredReplication, Terms
 from regression.errors import Refusal
 from regression.replications.folder import START_AGAIN, ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_csv, write_json

@@ -1,0 +1,1 @@
+from agents.learners.cbmpi.classifier.regret_baseline import *  # noqa: F403

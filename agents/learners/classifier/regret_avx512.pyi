@@ -1,1 +1,0 @@
-from agents.learners.classifier.regret_baseline import *  # noqa: F403

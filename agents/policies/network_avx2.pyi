@@ -1,1 +1,0 @@
-from agents.policies.network_baseline import *  # noqa: F403

@@ -1,0 +1,1 @@
+from agents.policies.value.network_baseline import *  # noqa: F403

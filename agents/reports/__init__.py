@@ -1,0 +1,1 @@
+"""What people look at: learning curves, plots, Figure 6 and replays."""
