@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from agents.learner import Learner
-from agents.reports.curves import Curve, plot_curves
+from agents.reports.curves import Curve
+from agents.reports.plots import plot_curves
 from agents.scoring.statistics import (
     UNKNOWN,
     Interval,
@@ -20,8 +21,9 @@ from agents.scoring.statistics import (
     standard_error,
     without_nan,
 )
-from agents.training import Plan, Training
-from agents.training.folder import shared_settings, without_scoring
+from agents.training.folder import shared_settings, upgraded_terms
+from agents.training.outcome import Training
+from agents.training.plan import Plan
 from agents.training.replication import Terms
 from regression.errors import Refusal
 from regression.replications.folder import ResultsFolder, Settings
@@ -130,8 +132,7 @@ def compare(
 
 
 def _upgraded(stored: Settings) -> Settings:
-    """Version 1 has the scoring games among its settings."""
-    return stored | {"compare": without_scoring(converted(stored.get("compare", {}), Settings))}
+    return stored | {"compare": upgraded_terms(converted(stored.get("compare", {}), Settings))}
 
 
 def _write(folder: ResultsFolder, comparison: Comparison) -> None:

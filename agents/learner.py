@@ -1,5 +1,6 @@
 """The shape that every learning algorithm has."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -75,7 +76,7 @@ class Learner(ABC):
 
     def checkpoints(self) -> list[int]:
         """The iterations after which the policy is scored. The last one always is."""
-        return sorted({-(-self.iterations * tenth // 10) for tenth in range(1, 11)})
+        return sorted({math.ceil(self.iterations * tenth / 10) for tenth in range(1, 11)})
 
     def nominal_calls(self, rules: Rules) -> int | None:
         """The budget of one iteration as the literature counts it, where that differs from the calls made."""

@@ -24,21 +24,21 @@ class TetrisVecEnv(VecEnv):
     def __init__(self, num_envs: int, **options: Any) -> None:
         self.games = TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         super().__init__(num_envs, self.games.single_observation_space, self.games.single_action_space)
-        self.games.reset()  # so that `reset` may begin the games one by one, each with its own options
         self._was_reset = False
         self.metadata["render_fps"] = self.games.metadata["render_fps"]
 
     def reset(self) -> VecEnvObs:
-        if not self._was_reset and self._seeds[0] is None:  # begin anew, so that the games' own seeds replay them
-            self._seeds = list(self.games.get_attr("np_random_seed"))
-        self._was_reset = True
         if any(self._options):
+            if not self._was_reset:  # the games can begin one by one only after they have begun together
+                self.games.reset(seed=self._seeds)
+                self._seeds = list(self.games.get_attr("np_random_seed"))
             for game, options in enumerate(self._options):
                 self.games.reset(seed=self._seeds, options={**options, "reset_mask": np.arange(self.num_envs) == game})
             observations, info = self.games.restore_state(self.games.clone_state())
         else:
             observations, info = self.games.reset(seed=self._seeds)
         self.reset_infos = [_as_reset(entry) for entry in _by_game(info)]
+        self._was_reset = True
         self._reset_seeds()
         self._reset_options()
         return observations

@@ -5,12 +5,20 @@ import json
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError
 
 from agents import comparison
-from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, Fresh, RuleOptions, RunOptions
+from agents.commands.options import (
+    NO_RULE_OPTIONS,
+    NO_RUN_OPTIONS,
+    Fresh,
+    RuleOptions,
+    RunOptions,
+    chosen_rules,
+    learner_options,
+)
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
 from agents.reports.curves import Curve, read_curve
@@ -49,7 +57,7 @@ def compare(
         features: One feature set for every agent that does not name its own.
         iterations: For every agent that does not name its own.
     """
-    chosen = rules.over(Rules())
+    chosen = chosen_rules(rules, Rules())
     shared = {name: value for name, value in (("features", features), ("iterations", iterations)) if value is not None}
     labelled: dict[str, Learner | Curve] = {}
     for text in agents or DEFAULT_AGENTS:
@@ -89,10 +97,9 @@ def _agent(text: str, shared: dict[str, Any], rules: Rules, table: TableFormat) 
             raise Refusal(f"{text}: {setting!r} is not name=value with one of {', '.join(sorted(fields))}")
         given[key.replace("-", "_")] = value
 
-    def parse(*, learner: Learner | None = None) -> Learner:
+    def parse(*, learner: learner_options(kind) = None) -> Learner:  # type: ignore[valid-type]
         return learner or kind()  # type: ignore[call-arg]
 
-    parse.__annotations__["learner"] = Annotated[kind, Parameter(name="*")]
     label = given.pop("label", text)
     tokens = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
     try:

@@ -2,7 +2,7 @@
 
 import json
 
-from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
+from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions, chosen_rules
 from agents.policies.files import load_policy
 from agents.scoring import games as scoring
 from agents.scoring.statistics import without_nan
@@ -18,7 +18,7 @@ def evaluate(
         games: The number of games.
     """
     player = load_policy(policy)
-    result = scoring.evaluate(player, games, rules=rules.over(player.rules), progress=True, **run.keywords())
+    result = scoring.evaluate(player, games, rules=chosen_rules(rules, player.rules), progress=True, **run.keywords())
     if run.json:
         print(json.dumps(without_nan(result.summary())))
     else:

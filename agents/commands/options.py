@@ -2,34 +2,36 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from tetris_gym.rules import Overflow, Randomizer, Rules
+from tetris_gym.rules import Rules
+
+if TYPE_CHECKING:
+    from agents.learner import Learner
 
 Fresh = Annotated[bool, Parameter(negative=(), help="Remove the results in --out, and start again.")]
 
+# Every field of `Rules`, with None for one that was not given.
+GivenRules: Any = dataclasses.make_dataclass(
+    "GivenRules",
+    [(field.name, Annotated[field.type, Parameter(show_default=False)], None) for field in dataclasses.fields(Rules)],
+    namespace={"__doc__": Rules.__doc__, "__module__": __name__},
+    frozen=True,
+    kw_only=True,
+)
+_RULES_GROUP = Group("Rules", help=f"By default a saved policy's, or else {Rules()}.")
+RuleOptions = Annotated[GivenRules, Parameter(name="*", group=_RULES_GROUP)]
 
-@Parameter(name="*", group="Rules")
-@dataclass(frozen=True, kw_only=True)
-class RuleOptions:
-    """
-    Attributes:
-        width: Columns of the board, 4 to 16. By default 10, or a saved policy's.
-        height: Rows of the board, 4 to 50. By default 10, or a saved policy's.
-        randomizer: Independent pieces (uniform, the default), or shuffled sets of all seven.
-        overflow: A piece that sticks out loses before full rows vanish (the default), or only after.
-    """
 
-    width: int | None = None
-    height: int | None = None
-    randomizer: Randomizer | None = None
-    overflow: Overflow | None = None
+def chosen_rules(given: RuleOptions, defaults: Rules) -> Rules:
+    return dataclasses.replace(defaults, **{name: value for name, value in vars(given).items() if value is not None})
 
-    def over(self, defaults: Rules) -> Rules:
-        given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
-        return dataclasses.replace(defaults, **given)
+
+def learner_options(kind: "type[Learner]") -> Any:
+    """The annotation that makes each of a learner's settings an option."""
+    return Annotated[kind, Parameter(name="*", group="Learner")]
 
 
 @Parameter(name="*", group="Running", negative="")
@@ -54,4 +56,4 @@ class RunOptions:
         return {"seed": self.seed, "max_pieces": self.max_pieces, "jobs": self.jobs, "scheduler": self.scheduler}
 
 
-NO_RULE_OPTIONS, NO_RUN_OPTIONS = RuleOptions(), RunOptions()
+NO_RULE_OPTIONS, NO_RUN_OPTIONS = GivenRules(), RunOptions()

@@ -4,12 +4,19 @@ import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from agents import training
-from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, Fresh, RuleOptions, RunOptions
+from agents.commands.options import (
+    NO_RULE_OPTIONS,
+    NO_RUN_OPTIONS,
+    Fresh,
+    RuleOptions,
+    RunOptions,
+    chosen_rules,
+    learner_options,
+)
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
 from agents.scoring.statistics import without_nan
@@ -25,7 +32,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         games: int = settings.scoring_games,
         curve_games: int | None = None,
         fresh: Fresh = False,
-        learner: Learner | None = None,
+        learner: learner_options(settings) = None,  # type: ignore[valid-type]
         rules: RuleOptions = NO_RULE_OPTIONS,
         run: RunOptions = NO_RUN_OPTIONS,
     ) -> None:
@@ -39,7 +46,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         result = training.train(
             learner or settings(),  # type: ignore[call-arg]
             out,
-            rules=rules.over(Rules()),
+            rules=chosen_rules(rules, Rules()),
             replications=replications,
             games=games,
             curve_games=curve_games,
@@ -53,10 +60,10 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         print_table("Learning curve", ("iteration", "calls", "seconds", "lines"), rows)
         print(result)
         for name, value in {"nominal_calls": result.summary()["nominal_calls"], **result.figures}.items():
-            print(f"{name.replace('_', ' ')}: {value:,.{2 * (value < 100)}f}")
+            digits = 2 if value < 100 else 0
+            print(f"{name.replace('_', ' ')}: {value:,.{digits}f}")
         print(f"Results are in {printable(out)}")
 
-    train.__annotations__["learner"] = Annotated[settings, Parameter(name="*", group="Learner")]
     train.__doc__ = f"{inspect.cleandoc(settings.__doc__ or '').splitlines()[0]}\n\n{inspect.getdoc(train)}"
     return train
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
+from agents.commands.options import NO_RULE_OPTIONS, RuleOptions, chosen_rules
 from agents.policies.files import load_policy
 from agents.reports import replay
 from regression.errors import Refusal
@@ -36,7 +36,7 @@ def watch(
     if gif and gif.suffix.lower() != ".gif":
         raise Refusal(f"the clip's name must end in .gif, not {gif}")
     player = load_policy(policy)
-    chosen = rules.over(player.rules)
+    chosen = chosen_rules(rules, player.rules)
     game = replay.scenes(player, chosen, seed, max_pieces or (100 if gif else None))
     last = replay.save_clip(game, gif, fps) if gif else replay.show(game, fps)
     saved = f"; the clip is {printable(gif)}" if gif else ""

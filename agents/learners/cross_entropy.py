@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from agents.learner import Learner, Run
 from agents.policies.linear import LinearPolicy
+from agents.settings import Within, check_settings
 from regression.errors import Refusal
 from tetris_gym import Rules
 from tetris_gym.features import feature_names
-from tetris_gym.rules import whole_number
 
 MAX_GAMES = 1_000_000  # in one iteration
 
@@ -32,12 +32,12 @@ class CrossEntropy(Learner):
     """
 
     iterations: int = 10
-    population: int = 1000
-    trials: int = 10
-    elite: float = 0.1
-    variance: float = 100.0
-    noise: float = 4.0
-    trial_pieces: int | None = None
+    population: Annotated[int, Within(2, MAX_GAMES)] = 1000
+    trials: Annotated[int, Within(1, MAX_GAMES)] = 10
+    elite: Annotated[float, Within(0, 1, without=0)] = 0.1
+    variance: Annotated[float, Within(0, 1e12, without=0)] = 100.0
+    noise: Annotated[float, Within(0, 1e12)] = 4.0
+    trial_pieces: Annotated[int, Within(1, 1 << 62)] | None = None
     features: str = "dt"
 
     name: ClassVar[str] = "cross-entropy"
@@ -45,16 +45,9 @@ class CrossEntropy(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole_number("population", self.population, 2, MAX_GAMES)
-        whole_number("trials", self.trials, 1, MAX_GAMES // self.population)
-        if self.trial_pieces is not None:
-            whole_number("trial_pieces", self.trial_pieces, 1, 1 << 62)
-        if not 0 < self.elite <= 1:
-            raise Refusal(f"elite must be above 0 and at most 1, not {self.elite!r}")
-        if not 0 < self.variance <= 1e12:
-            raise Refusal(f"variance must be above 0 and at most 1e12, not {self.variance!r}")
-        if not 0 <= self.noise <= 1e12:
-            raise Refusal(f"noise must be from 0 to 1e12, not {self.noise!r}")
+        check_settings(self)
+        if self.population * self.trials > MAX_GAMES:
+            raise Refusal(f"population times trials must be at most {MAX_GAMES:,}")
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)

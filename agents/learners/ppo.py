@@ -4,17 +4,17 @@ import dataclasses
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.linear import LinearPolicy
 from agents.policies.mlp import MlpPolicy
+from agents.settings import Share, Within, check_settings
 from regression.errors import Refusal
 from regression.terminal import require
 from tetris_gym import Rules
 from tetris_gym.features import feature_names
-from tetris_gym.rules import whole_number
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
@@ -47,36 +47,26 @@ class PPO(Learner):
     policy: Literal["shared", "mlp"] = "shared"
     features: str = "dt"
     reward: Literal["loss", "lines"] = "loss"
-    drills: float = 0.75
-    envs: int = 256
-    steps: int = 32
-    minibatch: int = 2048
-    epochs: int = 8
-    learning_rate: float | None = None
-    discount: float = 0.99
-    gae_lambda: float = 0.95
-    entropy: float = 0.02
+    drills: Annotated[float, Within(0, 1, without=1)] = 0.75
+    envs: Annotated[int, Within(1, MAX_BATCH)] = 256
+    steps: Annotated[int, Within(2, MAX_BATCH)] = 32
+    minibatch: Annotated[int, Within(2, MAX_BATCH)] = 2048
+    epochs: Annotated[int, Within(1, 1000)] = 8
+    learning_rate: Share | None = None
+    discount: Share = 0.99
+    gae_lambda: Share = 0.95
+    entropy: Share = 0.02
 
     name: ClassVar[str] = "ppo"
     revision: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.policy not in tuple(LEARNING_RATES):
-            raise Refusal(f"policy must be 'shared' or 'mlp', not {self.policy!r}")
-        if self.reward not in ("loss", "lines"):
-            raise Refusal(f"reward must be 'loss' or 'lines', not {self.reward!r}")
-        whole_number("envs", self.envs, 1, MAX_BATCH // 2)
-        whole_number("steps", self.steps, 2, MAX_BATCH // self.envs)
-        whole_number("minibatch", self.minibatch, 2, MAX_BATCH)
-        whole_number("epochs", self.epochs, 1, 1000)
+        check_settings(self)
+        if self.envs * self.steps > MAX_BATCH:
+            raise Refusal(f"envs times steps must be at most {MAX_BATCH:,}")
         if self.envs * self.steps % self.minibatch == 1:  # SB3 would divide by its standard deviation
             raise Refusal(f"minibatches of {self.minibatch} leave one with a single step: choose another size")
-        if not 0 <= self.drills < 1:
-            raise Refusal(f"drills must be at least 0 and below 1, not {self.drills!r}")
-        for name in ("learning_rate", "discount", "gae_lambda", "entropy"):
-            if not 0 <= (getattr(self, name) or 0) <= 1:
-                raise Refusal(f"{name} must be from 0 to 1, not {getattr(self, name)!r}")
 
     def learn(self, run: Run) -> Iterator[tuple[Policy, int]]:
         self.check(run.rules)
@@ -87,13 +77,13 @@ class PPO(Learner):
 
         from agents.learners.sb3.afterstate_policy import AfterstatePolicy
         from agents.learners.sb3.training_games import TrainingGames
+        from agents.learners.torch_threads import one_thread
         from tetris_gym.sb3 import TetrisVecEnv
 
         env = TetrisVecEnv(self.envs, features=self.features, jobs=1, **dataclasses.asdict(run.rules))
         games = TrainingGames(env, self.reward, int(self.drills * self.envs), run.rng("games"))
-        done, cpu_seconds, threads = 0, 0.0, torch.get_num_threads()
-        torch.set_num_threads(1)  # with more, sums would round in another order
-        try:
+        done, cpu_seconds = 0, 0.0
+        with one_thread():
             set_random_seed(int(run.rng("torch").integers(1 << 32)))
             model = MaskablePPO(
                 AfterstatePolicy if self.policy == "shared" else "MlpPolicy",
@@ -117,8 +107,6 @@ class PPO(Learner):
                 done, cpu_seconds = done + 1, cpu_seconds + time.thread_time() - start
                 run.figures["environment_percent"] = 100 * games.cpu_seconds / cpu_seconds
                 yield export_policy(model, self.features, run.rules), model.num_timesteps
-        finally:
-            torch.set_num_threads(threads)
 
     def resolved(self) -> Self:
         return dataclasses.replace(self, learning_rate=self._first_rate)

@@ -9,7 +9,7 @@ from typing import Any
 from agents.policies.base import Policy, changed_methods
 from agents.policies.linear import PUBLISHED, published
 from regression.errors import Refusal
-from regression.storage import blaming, read_json, write_json
+from regression.storage import blaming, converted, read_json, write_json
 from tetris_gym import Rules
 
 FORMAT = "stew-policy"
@@ -51,11 +51,21 @@ def encode_policy(policy: Policy) -> dict[str, Any]:
     return {"kind": policy.kind, "rules": dataclasses.asdict(policy.rules), **fields}
 
 
+def stored_rules(stored: Any) -> Rules:
+    """Rules from a file. One that an older file lacks has its default."""
+    given = converted(stored, dict[str, Any])
+    if unknown := given.keys() - {field.name for field in dataclasses.fields(Rules)}:
+        raise Refusal(f"it has the rule {min(unknown)!r:.60}, which is misspelt or needs a newer stew-tetris")
+    if missing := {"width", "height"} - given.keys():  # every release has stored the board's size
+        raise Refusal(f"it lacks the field {min(missing)!r}")
+    return Rules(**given)
+
+
 def decode_policy(stored: dict[str, Any]) -> Policy:
     try:
         if stored["kind"] not in tuple(KINDS):
             raise Refusal(f"its kind is {stored['kind']!r:.60}, which is none of {', '.join(KINDS)}")
-        rules = Rules(*(stored["rules"][field.name] for field in dataclasses.fields(Rules)))
+        rules = stored_rules(stored["rules"])
         return pkgutil.resolve_name(KINDS[stored["kind"]]).from_json(stored, rules)
     except KeyError as error:
         raise Refusal(f"it lacks the field {error}") from error

@@ -1,7 +1,7 @@
-"""Learning curves: their CSV files, their means over replications, and their plots."""
+"""Learning curves: their CSV files, and their means over replications."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,14 +15,6 @@ from tetris_gym import Rules
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-AXIS_LABELS = {
-    "calls": "Calls to the generative model",
-    "nominal_calls": "Nominal calls to the generative model",
-    "seconds": "Seconds of training",
-}
 
 
 class Point(NamedTuple):
@@ -127,41 +119,3 @@ def _points(numbers: "pd.DataFrame") -> list[Point]:
         raise Refusal(f"row {repeats[0]} repeats an earlier row's replication and iteration")
     rows = numbers.astype(dict.fromkeys(counts, int)).to_dict("records")
     return [Point(**{"nominal_calls": row["calls"], **row}) for row in rows]
-
-
-def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None:
-    """Mean scores with bands of one standard error, against `calls`, `nominal_calls` or `seconds`."""
-    from matplotlib.ticker import StrMethodFormatter
-
-    handles, labels, extent = [], [], []
-    for label, curve in curves.items():
-        table = dict(zip(Checkpoint._fields, np.transpose(curve.checkpoints()), strict=True))
-        x, mean, error = table[against], table["mean_lines"], table["std_error"]
-        capped = table["capped_games"] > 0
-        (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~capped)
-        axes.plot(x[capped], mean[capped], "^", color=line.get_color(), markerfacecolor="none")
-        labels.append(f"{label} (triangles: capped, so lower bounds)" if capped.any() else label)
-        axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
-        handles.append(line)
-        extent.append((x.min(), x.min(where=x > 0, initial=np.inf), x.max(), mean[-1]))
-    first, first_positive, last, final = np.transpose(extent)
-    if last.max() > 30 * first_positive.min():
-        axes.set_xscale("log") if first.min() > 0 else axes.set_xscale("symlog", linthresh=first_positive.min())
-    if final.max() > 8 * max(np.median(final), 2_000):
-        axes.set_yscale("symlog", linthresh=10)
-    axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared")
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
-    for text in axes.legend(handles, labels, frameon=False, fontsize="small").get_texts():
-        text.set_parse_math(False)
-
-
-def plot_curves(curves: Mapping[str, Curve], against: str, rules: Rules) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7.5, 4.6), dpi=110, layout="constrained")
-    axes = figure.add_subplot(title=f"Mean and standard error over replications ({rules})")
-    draw_curves(axes, curves, against)
-    return figure

@@ -8,7 +8,7 @@ from agents.comparison import Comparison, compare
 from agents.learner import Learner
 from agents.learners.cbmpi import CBMPI
 from agents.learners.m_learning import MLearning
-from agents.reports.curves import draw_curves
+from agents.reports.plots import draw_curves
 from regression.replications.folder import ResultsFolder
 from regression.storage import save_figure
 from regression.terminal import print_table, printable

@@ -30,7 +30,7 @@ def method_of(kind: type) -> Method:
     """Our own learners state their revision. Any other is known by a fingerprint of its code."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("agents.") and "revision" in vars(base)]
     revision = vars(ours[0])["revision"] if ours else 1
-    if ours[:1] == [kind]:
+    if kind in ours:
         return Method(revision)
     text = "\n".join(_Description(kind.__module__).of(kind))
     return Method(revision, hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16])

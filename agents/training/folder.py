@@ -3,20 +3,18 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agents.learner import Learner
-from agents.policies.files import decode_policy, save_policy
-from agents.reports.curves import plot_curves
+from agents.policies.files import decode_policy, save_policy, stored_rules
+from agents.reports.plots import plot_curves
 from agents.scoring.statistics import without_nan
 from agents.training.fingerprint import method_of
+from agents.training.outcome import Training
 from agents.training.replication import StoredReplication, Terms
 from regression.errors import Refusal
 from regression.replications.folder import START_AGAIN, ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_csv, write_json
-
-if TYPE_CHECKING:
-    from agents.training import Training
 
 _REPORTS = ("curve.csv", "curve.png", "summary.json")
 
@@ -58,7 +56,7 @@ class TrainingFolder(ResultsFolder):
             point.setdefault("games", settings.get("games" if point is final else "curve_games"))
             point.setdefault("max_pieces", settings.get("max_pieces"))
 
-    def write_reports(self, training: "Training", tables: list[dict[str, list[list[Any]]]]) -> None:
+    def write_reports(self, training: Training, tables: list[dict[str, list[list[Any]]]]) -> None:
         named = {
             f"{Path(name).name}{_suffix(index)}.csv": table
             for index, own_tables in enumerate(tables)
@@ -77,8 +75,8 @@ class TrainingFolder(ResultsFolder):
         save_figure(self.file("curve.png"), figure)
 
     def _upgraded(self, stored: Settings) -> Settings:
-        """Version 1 has the scoring games among its settings, and null for each value that a preset gave."""
-        settings = without_scoring(stored)
+        """Version 1 has null for each value that a preset gave."""
+        settings = upgraded_terms(stored)
         if "games" in stored:
             given, resolved = dataclasses.asdict(self.learner), dataclasses.asdict(self.learner.resolved())
             learner = converted(stored.get("learner", {}), dict[str, Any])
@@ -91,8 +89,10 @@ def shared_settings(terms: Terms) -> Settings:
     return {"rules": dataclasses.asdict(terms.rules), "seed": terms.seed}
 
 
-def without_scoring(stored: Settings) -> Settings:
-    return {name: value for name, value in stored.items() if name not in ("games", "curve_games", "max_pieces")}
+def upgraded_terms(stored: Settings) -> Settings:
+    """Version 1 has the scoring games among its settings, and any version may lack a rule that came later."""
+    settings = {name: value for name, value in stored.items() if name not in ("games", "curve_games", "max_pieces")}
+    return settings | {"rules": dataclasses.asdict(stored_rules(stored.get("rules", {})))}
 
 
 def snapshot_name(index: int) -> str:

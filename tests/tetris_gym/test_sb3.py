@@ -180,3 +180,12 @@ def test_the_reported_seeds_replay_the_games():
             single.reset(seed=reported)
             assert single.clone_state() == state
     assert envs.get_attr("np_random_seed") == [5, 6, 7]
+
+
+def test_a_reset_goes_on_from_the_seeds_of_the_games_underneath():
+    envs, plain = TetrisVecEnv(3), gym.make_vec("StewTetris-v0", 3)
+    for games in envs.games, plain:
+        games.reset(seed=[7, 8, 1])
+    envs.reset()
+    plain.reset()
+    assert envs.games.clone_state() == plain.clone_state()

@@ -2,26 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, get_args
+from typing import Annotated, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
 from agents.learners.cbmpi.classifier.fit import Floats, Regret, minimize
 from agents.learners.cbmpi.start_states import Heights, sample_start_states
+from agents.learners.cbmpi.value_function import ValueFunction
 from agents.policies.linear import LinearPolicy
-from regression.errors import Refusal
+from agents.settings import Within, check_settings
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import feature_names
-from tetris_gym.rules import whole_number
 from tetris_gym.states import States
-
-Rows = NDArray[np.uint16]  # boards, as a state holds them
 
 MAX_STATES = 1_000_000
 _AT_ONCE = 2048  # states times rollouts, so that their results stay in the cache
-_DIVERGED = 1e12  # with few states the values can grow without bound, and must not overflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +36,12 @@ class CBMPI(Learner):
     """
 
     iterations: int = 10
-    states: int = 42_000
-    rollouts: int = 1
-    steps: int = 5
+    states: Annotated[int, Within(1, MAX_STATES)] = 42_000
+    rollouts: Annotated[int, Within(1, 100)] = 1
+    steps: Annotated[int, Within(1, 999)] = 5
     features: str = "dt"
     heights: Heights = "highest"
-    generations: int = 10
+    generations: Annotated[int, Within(1, 10_000)] = 10
 
     name: ClassVar[str] = "cbmpi"
     revision: ClassVar[int] = 1
@@ -53,12 +49,7 @@ class CBMPI(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole_number("states", self.states, 1, MAX_STATES)
-        whole_number("rollouts", self.rollouts, 1, 100)
-        whole_number("steps", self.steps, 1, 999)
-        whole_number("generations", self.generations, 1, 10_000)
-        if self.heights not in get_args(Heights):
-            raise Refusal(f"heights must be 'uniform' or 'highest', not {self.heights!r}")
+        check_settings(self)
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         simulator = run.simulator(self.features)
@@ -73,7 +64,8 @@ class CBMPI(Learner):
             greedy = simulator.shortlist(states, weights, 1)
 
             loss, greedy_values = Regret(run.jobs), np.empty(self.states)
-            for start in range(0, self.states, size := _AT_ONCE // self.rollouts):
+            size = _AT_ONCE // self.rollouts
+            for start in range(0, self.states, size):
                 part = slice(start, start + size)
                 after = simulator.afterstates(states[part], boards=False)
                 values = self.action_values(simulator, states[part], weights, value, rng)
@@ -83,14 +75,19 @@ class CBMPI(Learner):
             # The value step makes no calls: the rollouts of the policy's own action go on for m steps after it.
             if self.learns_values:
                 returns = greedy_values - greedy.lines[:, 0]
-                value = Value.fit(run.rules, greedy.rows[:, 0], greedy.features[:, 0], returns)
+                value = ValueFunction.fit(run.rules, greedy.rows[:, 0], greedy.features[:, 0], returns)
 
             # The greedy step. The exact minimum follows the rollouts' noise, so the search is short and narrows.
             weights = minimize(loss, weights, max(0.5 / iteration, 0.1), self.generations, rng)
             yield LinearPolicy(weights, self.features, run.rules), simulator.calls
 
     def action_values(
-        self, simulator: Simulator, states: States, weights: Floats, value: "Value | None", rng: np.random.Generator
+        self,
+        simulator: Simulator,
+        states: States,
+        weights: Floats,
+        value: ValueFunction | None,
+        rng: np.random.Generator,
     ) -> Floats:
         """Q by state and action: the lines of m + 1 pieces and the value of the last afterstate, over M rollouts."""
         rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng)
@@ -124,36 +121,3 @@ class DPI(CBMPI):
     name: ClassVar[str] = "dpi"
     revision: ClassVar[int] = 1
     learns_values: ClassVar[bool] = False
-
-
-@dataclass(frozen=True, eq=False)
-class Value:
-    """Linear in an afterstate's features, a constant, and five radial functions of its mean column height."""
-
-    rules: Rules
-    weights: Floats
-
-    @classmethod
-    def fit(cls, rules: Rules, rows: Rows, features: NDArray[np.float32], returns: Floats) -> "Value":
-        design = np.hstack([features, _height_basis(rules)[_summed_heights(rows)]])
-        return cls(rules, np.linalg.lstsq(design, returns.clip(-_DIVERGED, _DIVERGED))[0])
-
-    def __call__(self, rows: Rows, features: NDArray[np.float32]) -> Floats:
-        by_height = _height_basis(self.rules) @ self.weights[-6:]
-        return np.einsum("...f,f", features, self.weights[:-6]) + by_height[_summed_heights(rows)]
-
-
-def _height_basis(rules: Rules) -> Floats:
-    """The constant and the five radial functions, for each possible sum of the column heights."""
-    mean_height = np.arange(rules.width * rules.height + 1)[:, None] / rules.width
-    bumps = np.exp(-((mean_height - np.arange(5) * rules.height / 4) ** 2) / (2 * (rules.height / 5) ** 2))
-    return np.hstack([np.ones_like(mean_height), bumps])
-
-
-def _summed_heights(rows: Rows) -> NDArray[np.uint16]:
-    """Each row adds one for every column that has a filled cell in it or above it."""
-    covered, total = np.zeros((2, *rows.shape[:-1]), np.uint16)
-    for row in np.moveaxis(rows, -1, 0)[::-1]:
-        covered |= row
-        total += np.bitwise_count(covered)
-    return total

@@ -1,5 +1,6 @@
 """States from games of the BCTS policy, thinned so that high boards are no longer rare."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ def sample_start_states(rules: Rules, count: int, heights: Heights, rng: np.rand
     simulator = bcts.simulator(rules, 1)
     games = simulator.new_games(_GAMES, rng)
     seen, kept = np.empty((_STEPS, _GAMES), games.dtype), []
-    for _ in range(-(-count // _KEPT[heights])):
+    for _ in range(math.ceil(count / _KEPT[heights])):
         for step in range(_STEPS):
             games, _ = simulator.play(games, bcts.weights, 1)
             if lost := int(games["lost"].sum()):

@@ -1,89 +1,70 @@
 """M-learning: Algorithms 1 and 2 of the supplement to Lichtenberg and Şimşek (ICML 2019)."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
-from agents.learners.m_learning import dominance
+from agents.learners.m_learning.choices import ChoiceData
 from agents.learners.m_learning.dominance import Filter
+from agents.learners.m_learning.search import Search
+from agents.learners.m_learning.starts import HighBoards, OwnGames
 from agents.policies.linear import LinearPolicy
-from regression.choice_fit import ChoiceSets, Floats, Scoring
+from agents.settings import Share, Within, check_settings
+from regression.choice_fit import Scoring
 from regression.errors import Refusal
-from tetris_gym import Rules, Simulator
+from tetris_gym import Rules
 from tetris_gym.features import feature_names
-from tetris_gym.rules import whole_number
 from tetris_gym.simulator import MAX_ROLLOUT_PIECES
-from tetris_gym.states import States
 
-Penalty = Literal["stew", "ridge", "nonnegative", "none", "equal-weights"]
-Preset = Literal["paper", "efficient"]
-Starts = Literal["game", "high"]
-FirstWeights = Literal["random", "equal"]
-Mask = NDArray[np.bool_]
+MAX_COUNT, MAX_STATES, MAX_TABLE_ROWS = 100_000, 2_000, 5_000_000
+FROM_PRESET: Any = None
 
-ALPHAS = np.concatenate(([0.0], np.geomspace(1e-8, 1e4, 99)))
-HEADROOM = 2  # a high board has at most this many empty rows
-MAX_BUDGET, MAX_STATES, MAX_TABLE_ROWS = 100_000, 2_000, 5_000_000
+Count = Annotated[int, Within(0, MAX_COUNT)]
+Lines = Annotated[float, Within(0, 1e6)]
 
-
-class Settings(NamedTuple):
-    """What a preset fixes. `MLearning` describes each one; the defaults are the paper's."""
-
-    filter: Filter = "cumulative"
-    shortlist: int = 0
-    rollouts: int = 7
-    rollout_length: int = 10
-    discount: float = 0.995
-    loss_penalty: float = 0.0
-    bootstrap: float = 0.0
-    budget: int = 0
-    starts: Starts = "game"
-    temperature: float = 0.0
-    whole_sets: bool = True
-    first_weights: FirstWeights = "random"
-    alpha: float | Scoring = "error"
-    batch: int = 50
-    forget: bool = True
-    refit_until: int = 50
-    refit_every: int = 100
-
-
-PRESETS = {
-    "paper": Settings(),
-    "efficient": Settings(
-        filter="none",
-        shortlist=4,
-        rollouts=4,
-        rollout_length=5,
-        discount=1.0,
-        loss_penalty=10.0,
-        bootstrap=0.1,
-        budget=2_380,
-        starts="high",
-        temperature=1.0,
-        whole_sets=False,
-        first_weights="equal",
-        alpha=30.0,
-        batch=300,
-        forget=False,
-        refit_until=5,
-        refit_every=10,
-    ),
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "filter": "cumulative",
+        "shortlist": 0,
+        "rollouts": 7,
+        "rollout_length": 10,
+        "discount": 0.995,
+        "loss_penalty": 0.0,
+        "bootstrap": 0.0,
+        "budget": 0,
+        "starts": "game",
+        "temperature": 0.0,
+        "whole_sets": True,
+        "first_weights": "random",
+        "alpha": "error",
+        "batch": 50,
+        "forget": True,
+        "refit_until": 50,
+        "refit_every": 100,
+    },
+    "efficient": {
+        "filter": "none",
+        "shortlist": 4,
+        "rollouts": 4,
+        "rollout_length": 5,
+        "discount": 1.0,
+        "loss_penalty": 10.0,
+        "bootstrap": 0.1,
+        "budget": 2_380,
+        "starts": "high",
+        "temperature": 1.0,
+        "whole_sets": False,
+        "first_weights": "equal",
+        "alpha": 30.0,
+        "batch": 300,
+        "forget": False,
+        "refit_until": 5,
+        "refit_every": 10,
+    },
 }
-
-
-class Choices(NamedTuple):
-    """The choice sets of one iteration, with a row for each placement."""
-
-    directed: Floats
-    shares: Floats  # the targets of the fit, which sum to 1 in each set
-    sizes: NDArray[np.intp]
-    chosen: Mask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,27 +97,27 @@ class MLearning(Learner):
     """
 
     iterations: int = 300
-    penalty: Penalty = "stew"
-    preset: Preset = "paper"
+    penalty: Literal["stew", "ridge", "nonnegative", "none", "equal-weights"] = "stew"
+    preset: Literal["paper", "efficient"] = "paper"
     features: str = "bcts"
     write_choices: bool = False
-    filter: Filter | None = None
-    shortlist: int | None = None
-    rollouts: int | None = None
-    rollout_length: int | None = None
-    discount: float | None = None
-    loss_penalty: float | None = None
-    bootstrap: float | None = None
-    budget: int | None = None
-    starts: Starts | None = None
-    temperature: float | None = None
-    whole_sets: bool | None = None
-    first_weights: FirstWeights | None = None
-    alpha: float | Scoring | None = None
-    batch: int | None = None
-    forget: bool | None = None
-    refit_until: int | None = None
-    refit_every: int | None = None
+    filter: Filter = FROM_PRESET
+    shortlist: Count = FROM_PRESET
+    rollouts: Annotated[int, Within(1, MAX_ROLLOUT_PIECES)] = FROM_PRESET
+    rollout_length: Annotated[int, Within(1, MAX_ROLLOUT_PIECES)] = FROM_PRESET
+    discount: Share = FROM_PRESET
+    loss_penalty: Lines = FROM_PRESET
+    bootstrap: Lines = FROM_PRESET
+    budget: Count = FROM_PRESET
+    starts: Literal["game", "high"] = FROM_PRESET
+    temperature: Lines = FROM_PRESET
+    whole_sets: bool = FROM_PRESET
+    first_weights: Literal["random", "equal"] = FROM_PRESET
+    alpha: Annotated[float, Within(0, 1e12)] | Scoring = FROM_PRESET
+    batch: Annotated[int, Within(2, MAX_COUNT)] = FROM_PRESET
+    forget: bool = FROM_PRESET
+    refit_until: Count = FROM_PRESET
+    refit_every: Annotated[int, Within(1, MAX_COUNT)] = FROM_PRESET
 
     name: ClassVar[str] = "m-learning"
     revision: ClassVar[int] = 1
@@ -144,116 +125,64 @@ class MLearning(Learner):
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         """Algorithm 1, on an array of states. Under the paper preset there is one."""
         self.check(run.rules)
-        settings, simulator, rng = self.settings, run.simulator(self.features), run.rng("m-learning")
-        names = simulator.feature_names
-        signs, order = dominance.directions(names), dominance.importance(names)
-        learns, plays = self.penalty != "equal-weights", settings.starts == "game"
-        random = learns and settings.first_weights == "random"
-        policy = LinearPolicy(rng.normal(0, 0.1, len(names)) if random else signs, names, run.rules)
-        candidate_cost = settings.rollouts * settings.rollout_length
-        count = min(max(2 * settings.budget // candidate_cost, 1), MAX_STATES)  # enough to use the budget up
-        states = simulator.new_games(count, rng)
-        data: deque[Choices] = deque(maxlen=settings.batch)
-        if self.write_choices:
-            run.tables["choices"] = [["choice_set", "choice", *names, *["share"] * (settings.temperature > 0)]]
+        settings, simulator, rng = self.resolved(), run.simulator(self.features), run.rng("m-learning")
+        features = simulator.feature_names
+        search = Search(settings, simulator, rng)
 
-        for k in range(1, self.iterations + 1):
-            options = simulator.shortlist(states, policy.weights, self._shortlist(run.rules))
-            directed, safe = options.features * signs, options.actions >= 0
-            candidates = dominance.undominated(directed, safe, settings.filter, order)
-            served, rolled = np.ones((2, count), bool)
-            if settings.budget:
-                # Serve the states in turn, while even rollouts of full length keep the calls within the budget.
-                sizes = candidates.sum(1)
-                costs = np.where(sizes > 1, sizes * candidate_cost, 0) + plays
-                served = simulator.calls + costs.cumsum() <= k * settings.budget
-                rolled = served & (sizes > 1)
+        # β is random or equal weights, D is empty, and s is a new game.
+        is_random = settings.first_weights == "random" and settings.penalty != "equal-weights"
+        policy = LinearPolicy(
+            rng.normal(0, 0.1, len(features)) if is_random else search.directions, features, run.rules
+        )
+        data = ChoiceData(settings, features, search.directions)
+        starts = (OwnGames if settings.starts == "game" else HighBoards)(simulator, settings.state_count, rng)
+        if settings.write_choices:
+            run.tables["choices"] = data.table
 
-            values, ends = self._roll_out(simulator, states, options.actions, candidates & rolled[:, None], policy, rng)
-            values[~candidates] = -np.inf
-            values -= values.max(1, keepdims=True)
-            best = np.where(values == 0, rng.random(values.shape), -1).argmax(1)  # ties are broken at random
+        for k in range(1, settings.iterations + 1):
+            # Roll out each action that passes the filter, in the states that the budget allows.
+            placements = search.placements(starts.states, policy)
+            turns = search.turns(placements, k, starts.calls_to_move)
+            candidates = placements.candidates & turns.compared[:, None]
+            values, ends = search.roll_out(starts.states, placements.actions, candidates, policy)
 
-            if plays:
-                moved, _ = simulator.step(states[served], options.actions[served, best[served]])
-                rolled[served] &= ~moved["lost"]
-                if moved["lost"].any():
-                    moved[moved["lost"]] = simulator.new_games(moved["lost"].sum(), rng)
-                states = np.concatenate([states[~served], moved])
-            elif rolled.any() or served.all():
-                states = _highest(np.concatenate([ends[~ends["lost"]], simulator.new_games(count, rng)]), count, rng)
+            # Take the best action, and append the choice set to D.
+            best, advantages = search.best(placements, values)
+            recorded = starts.move_on(turns, placements.actions[np.arange(len(best)), best], ends)
+            data.append(placements, advantages, best, recorded)
 
-            if rolled.any():
-                chosen = np.arange(values.shape[1]) == best[:, None]
-                odds = np.exp(values / settings.temperature) if settings.temperature else chosen
-                kept = (safe if settings.whole_sets else candidates) & rolled[:, None]
-                shares = odds / odds.sum(1, keepdims=True)
-                data.append(Choices(directed[kept], shares[kept], kept.sum(1)[rolled], chosen[kept]))
-                if self.write_choices:
-                    _append_rows(run.tables["choices"], data[-1], signs)
-
-            if learns and (k <= settings.refit_until or k % settings.refit_every == 0):
-                batch = list(data)[-(k // 2 + 2) :] if settings.forget else list(data)
-                if sum(len(choices.sizes) for choices in batch) > 1:
-                    policy = LinearPolicy(signs * self._fit(batch), names, run.rules)
+            # Update β by multinomial logistic regression on the newest choice sets.
+            if settings.refits_after(k) and (batch := data.batch(k)) is not None:
+                policy = LinearPolicy(data.fit(batch), features, run.rules)
             yield policy, simulator.calls
 
-    def _roll_out(
-        self,
-        simulator: Simulator,
-        states: States,
-        actions: NDArray[np.int64],
-        candidates: Mask,
-        policy: LinearPolicy,
-        rng: np.random.Generator,
-    ) -> tuple[Floats, States]:
-        """Algorithm 2: the value of each candidate among the (N, K) actions, and the states where its rollouts end."""
-        settings, rolled = self.settings, candidates.any(1)
-        pairs = np.nonzero(candidates[rolled])[0], actions[candidates]
-        mask = np.zeros((rolled.sum(), simulator.rules.actions), bool)
-        mask[pairs] = True
-        rollouts = simulator.rollouts(
-            states[rolled],
-            policy.weights,
-            settings.rollout_length,
-            settings.rollouts,
-            discount=settings.discount,
-            candidates=mask,
-            seed=rng,
-        )
-        ends = rollouts.states[pairs]
-        # Only the ratios of the weights matter to the policy, so utility is measured with a mean weight of 1.
-        utility = (rollouts.features[pairs] * policy.weights).sum(-1) / (abs(policy.weights).mean() or 1)
-        returns = rollouts.returns[pairs] - settings.loss_penalty * ends["lost"] + settings.bootstrap * utility
-        values = np.zeros(actions.shape)
-        values[candidates] = returns.mean(1)
-        return values, ends.ravel()
+    def resolved(self) -> Self:
+        from_preset = {name: value for name, value in PRESETS[self.preset].items() if getattr(self, name) is None}
+        return replace(self, **from_preset) if from_preset else self
 
-    def _fit(self, batch: list[Choices]) -> Floats:
-        """The weights of the directed features."""
-        directed, shares, sizes, _ = map(np.concatenate, zip(*batch, strict=True))
-        sets, alpha = ChoiceSets(directed, shares, sizes), self.settings.alpha
-        if self.penalty != "stew" and self.penalty != "ridge":
-            return sets.fit(penalty="none", nonnegative=self.penalty == "nonnegative")
-        if isinstance(alpha, str):
-            return sets.cross_validate(ALPHAS, penalty=self.penalty, scoring=alpha).coef
-        return sets.fit(alpha, penalty=self.penalty)
-
-    def _shortlist(self, rules: Rules) -> int:
-        return min(self.settings.shortlist or rules.actions, rules.actions)
+    # What follows from resolved settings.
 
     @property
-    def settings(self) -> Settings:
-        """The preset, with the settings that were given in the place of its own."""
-        given = {name: getattr(self, name) for name in Settings._fields}
-        return PRESETS[self.preset]._replace(**{name: value for name, value in given.items() if value is not None})
+    def calls_per_candidate(self) -> int:
+        return self.rollouts * self.rollout_length
 
-    def resolved(self) -> Self:
-        return replace(self, **self.settings._asdict())
+    @property
+    def state_count(self) -> int:
+        """Enough states to use the budget up."""
+        return min(max(2 * self.budget // self.calls_per_candidate, 1), MAX_STATES)
+
+    def shortlist_size(self, rules: Rules) -> int:
+        return min(self.shortlist or rules.actions, rules.actions)
+
+    def refits_after(self, iteration: int) -> bool:
+        return self.penalty != "equal-weights" and (iteration <= self.refit_until or iteration % self.refit_every == 0)
+
+    # What `train` asks of every learner.
 
     @property
     def told(self) -> str:
-        return f"{self.features} features, directions" + ", order" * (self.settings.filter == "cumulative")
+        order = ", order" if self.resolved().filter == "cumulative" else ""
+        return f"{self.features} features, directions{order}"
 
     def checkpoints(self) -> list[int]:
         """The supplement's, and tenths of a longer run."""
@@ -261,56 +190,27 @@ class MLearning(Learner):
         return sorted({min(k, self.iterations) for k in (3, 5, 10, 20, 50, 100, 200, 300, *later)})
 
     def nominal_calls(self, rules: Rules) -> int:
-        return self.settings.budget or rules.actions * self.settings.rollouts * self.settings.rollout_length
+        settings = self.resolved()
+        return settings.budget or rules.actions * settings.calls_per_candidate
 
     def check(self, rules: Rules) -> None:
         feature_names(self.features, rules.width)
-        settings = self.settings
-        rows = self._shortlist(rules) * (1 + settings.budget // (2 * settings.rollouts * settings.rollout_length))
-        if self.write_choices and rows * self.iterations > MAX_TABLE_ROWS:
+        settings = self.resolved()
+        most_sets = 1 + settings.budget // (2 * settings.calls_per_candidate)
+        most_iterations = MAX_TABLE_ROWS // (most_sets * settings.shortlist_size(rules))
+        if self.write_choices and self.iterations > most_iterations:
             raise Refusal(
-                f"write_choices holds at most {MAX_TABLE_ROWS:,} rows: ask for at most {MAX_TABLE_ROWS // rows:,} "
-                "iterations"
+                f"write_choices holds at most {MAX_TABLE_ROWS:,} rows: ask for at most {most_iterations:,} iterations"
             )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _one_of("penalty", self.penalty, get_args(Penalty))
-        _one_of("preset", self.preset, get_args(Preset))
-        settings = self.settings
-        for name, kind in (("filter", Filter), ("starts", Starts), ("first_weights", FirstWeights)):
-            _one_of(name, getattr(settings, name), get_args(kind))
-        for name in ("write_choices", "whole_sets", "forget"):
-            _one_of(name, getattr(self, name) or False, (True, False))
-        for name, least in (("shortlist", 0), ("budget", 0), ("batch", 2), ("refit_until", 0), ("refit_every", 1)):
-            whole_number(name, getattr(settings, name), least, MAX_BUDGET)
-        length = whole_number("rollout_length", settings.rollout_length, 1, MAX_ROLLOUT_PIECES)
-        whole_number("rollouts", settings.rollouts, 1, MAX_ROLLOUT_PIECES // length)
-        limits = {"discount": 1, "loss_penalty": 1e6, "bootstrap": 1e6, "temperature": 1e6, "alpha": 1e12}
-        for name, most in limits.items():
-            value, losses = getattr(settings, name), get_args(Scoring) if name == "alpha" else ()
-            if value not in losses and not (isinstance(value, int | float) and 0 <= value <= most):
-                raise Refusal(f"{name} must be {' or '.join((*losses, 'a number'))} from 0 to {most:g}, not {value!r}")
-        if settings.shortlist == 1:
+        if self.preset in tuple(PRESETS) and self.resolved() is not self:
+            return  # making the resolved copy has checked every setting
+        check_settings(self)
+        if self.calls_per_candidate > MAX_ROLLOUT_PIECES:
+            raise Refusal(f"rollouts times rollout_length must be at most {MAX_ROLLOUT_PIECES:,}")
+        if self.shortlist == 1:
             raise Refusal("a shortlist of 1 leaves nothing to choose: give at least 2, or 0 for all placements")
-        if 0 < settings.budget <= 2 * settings.rollouts * length:
-            raise Refusal(f"budget must be 0, or above the {2 * settings.rollouts * length:,} calls of two candidates")
-
-
-def _one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise Refusal(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
-
-
-def _highest(states: States, count: int, rng: np.random.Generator) -> States:
-    """A random choice of the high boards, and then of the next highest. They are paid for: rollouts ended there."""
-    empty_rows = (states["rows"] == 0).sum(1)
-    return states[np.argsort(np.maximum(empty_rows, HEADROOM) + rng.random(len(states)), kind="stable")[:count]]
-
-
-def _append_rows(table: list[list[Any]], choices: Choices, signs: Floats) -> None:
-    """Extend the supplement's Table 2, whose features are undirected. Only soft targets have a column of shares."""
-    first = table[-1][0] + 1 if len(table) > 1 else 0
-    ids = first + np.repeat(np.arange(len(choices.sizes)), choices.sizes)
-    columns = ids, choices.chosen.astype(int), *(choices.directed * signs).T, choices.shares
-    table.extend(map(list, zip(*(column.tolist() for column in columns[: len(table[0])]), strict=True)))
+        if 0 < self.budget <= 2 * self.calls_per_candidate:
+            raise Refusal(f"budget must be 0, or above the {2 * self.calls_per_candidate:,} calls of two candidates")

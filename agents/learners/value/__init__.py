@@ -4,18 +4,20 @@ Losses are so rare under a good policy that its own games teach little, and the 
 of magnitude. So the network learns the log of that probability, in games whose pieces are dealt against the player.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
 from agents.policies.value import BLOCK, MAX_CANDIDATES, MAX_UNITS, SHORTLIST, ValuePolicy, layer_shapes, patterns
+from agents.settings import Share, Within, check_settings
 from regression.errors import Refusal
 from regression.terminal import require
 from tetris_gym import Rules, Simulator
-from tetris_gym.rules import whole_number
 from tetris_gym.states import States
 
 SWEEPS = 50  # in an iteration
@@ -39,13 +41,13 @@ class ValueIteration(Learner):
     """
 
     iterations: int = 100
-    boards: int = 1024
-    units: int = 128
-    candidates: int = 6
-    discount: float = 0.98
-    learning_rate: float = 0.003
-    exploration: float = 0.1
-    hostility: float = 1.0
+    boards: Annotated[int, Within(16, MAX_BOARDS)] = 1024
+    units: Annotated[int, Within(BLOCK, MAX_UNITS)] = 128
+    candidates: Annotated[int, Within(1, MAX_CANDIDATES)] = 6
+    discount: Annotated[float, Within(0.5, 0.9999)] = 0.98
+    learning_rate: Annotated[float, Within(1e-6, 0.1)] = 0.003
+    exploration: Share = 0.1
+    hostility: Annotated[float, Within(0, 2)] = 1.0
 
     name = "value"
     revision = 1
@@ -53,15 +55,9 @@ class ValueIteration(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole_number("boards", self.boards, 16, MAX_BOARDS)
-        whole_number("candidates", self.candidates, 1, MAX_CANDIDATES)
-        if whole_number("units", self.units, BLOCK, MAX_UNITS) % BLOCK:
+        check_settings(self)
+        if self.units % BLOCK:
             raise Refusal(f"units must be a multiple of {BLOCK}, not {self.units}")
-        limits = {"discount": (0.5, 0.9999), "learning_rate": (1e-6, 0.1), "exploration": (0, 1), "hostility": (0, 2)}
-        for name, (low, high) in limits.items():
-            value = getattr(self, name)
-            if not isinstance(value, int | float) or not low <= value <= high:
-                raise Refusal(f"{name} must be a number from {low} to {high}, not {value!r}")
 
     @property
     def hidden(self) -> list[int]:
@@ -76,11 +72,12 @@ class ValueIteration(Learner):
 
     def checkpoints(self) -> list[int]:
         """Few, since a good policy's games are long."""
-        return sorted({-(-self.iterations // share) for share in (20, 10, 4, 2, 1)})
+        return sorted({math.ceil(self.iterations / share) for share in (20, 10, 4, 2, 1)})
 
     def learn(self, run: Run) -> Iterator[tuple[ValuePolicy, int]]:
         self.check(run.rules)
-        from agents.learners.value.network import ValueNetwork, one_thread
+        from agents.learners.torch_threads import one_thread
+        from agents.learners.value.network import ValueNetwork, without_denormals
 
         simulator = run.simulator(SHORTLIST.features)
         network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"))
@@ -93,9 +90,10 @@ class ValueIteration(Learner):
         policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
         while done < self.iterations:
             rng = run.rng("iteration", done)
-            with one_thread():
+            with one_thread(), without_denormals():
                 for sweep in range(done * SWEEPS, (done + 1) * SWEEPS):
                     actions, values = _look_ahead(policy, simulator, games)
+                    # v(s) = log(discount × the mean over pieces of exp(v of the best afterstate))
                     targets = np.log(self.discount * np.exp(values).mean(1))
                     for boards in _both_ways(games, run.rules.width):
                         network.fit(*patterns(simulator, boards), targets, self._rate(sweep))

@@ -1,4 +1,4 @@
-"""The value network in floating point, as torch trains it. Only `value.py` imports this, once it has found torch."""
+"""The value network in floating point, as torch trains it. Only `learn` imports this, once it has found torch."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,16 +17,13 @@ _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums round alike whatever the number of cores, and matrices this small gain nothing from more."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # Adam's moments decay to these for rare patterns, and some processors crawl on them
+def without_denormals() -> Iterator[None]:
+    """Adam's moments decay to these for rare patterns, and some processors crawl on them."""
+    torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
 
 
 class ValueNetwork:

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from agents import LinearPolicy, Run, evaluate, load_policy
 from agents.learners import cbmpi
-from agents.learners.cbmpi import CBMPI, DPI, Value
+from agents.learners.cbmpi import CBMPI, DPI
 from agents.learners.cbmpi.classifier.fit import Regret, minimize
 from agents.learners.cbmpi.start_states import sample_start_states
+from agents.learners.cbmpi.value_function import ValueFunction
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.game import KERNELS
 from tetris_gym.states import GameState, unpack_rows
@@ -58,7 +59,7 @@ def regret(*choices, **options):
 def test_action_values_are_those_of_the_single_environment(rules, with_value):
     steps, repeats = 3, 2
     states, simulator = start_states(rules, 25), Simulator(rules, "dt")
-    value = Value(rules, np.random.default_rng(1).normal(size=15)) if with_value else None
+    value = ValueFunction(rules, np.random.default_rng(1).normal(size=15)) if with_value else None
     found = CBMPI(steps=steps, rollouts=repeats).action_values(simulator, states, DT10, value, np.random.default_rng(2))
 
     game = gym.make("StewTetris-v0", features="dt", **vars(rules)).unwrapped
@@ -88,7 +89,7 @@ def test_the_regression_solves_the_normal_equations():
     best = Simulator(features="dt").shortlist(start_states(Rules(), 300), DT10, 1)
     rows, features, returns = best.rows[:, 0], best.features[:, 0], np.random.default_rng(0).normal(size=300)
     design = np.array(list(map(naive_value_features, unpack_rows(rows, 10), features)))
-    value = Value.fit(Rules(), rows, features, returns)
+    value = ValueFunction.fit(Rules(), rows, features, returns)
     expected = design @ np.linalg.solve(design.T @ design, design.T @ returns)
     np.testing.assert_allclose(value(rows, features), expected, atol=1e-6)
 
@@ -97,7 +98,7 @@ def test_the_value_step_regresses_the_lines_after_the_greedy_action(monkeypatch)
     """With m = 1 and no value yet, the target is what the policy clears with its next piece."""
     seen = {}
     rollouts = Simulator.rollouts
-    monkeypatch.setattr(Value, "fit", lambda *arguments: seen.update(fit=arguments))
+    monkeypatch.setattr(ValueFunction, "fit", lambda *arguments: seen.update(fit=arguments))
     monkeypatch.setattr(
         Simulator, "rollouts", lambda *given, seed: seen.update(given=given) or rollouts(*given, seed=5)
     )

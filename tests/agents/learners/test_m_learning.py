@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents import evaluate, load_policy
+from agents import compare, evaluate, load_policy
 from agents.cli import main
 from agents.learner import Run
-from agents.learners.m_learning import ALPHAS, MLearning
+from agents.learners.m_learning import MLearning
+from agents.learners.m_learning.choices import ALPHAS
 from agents.learners.m_learning.dominance import directions
+from agents.learners.m_learning.search import Search
 from agents.training import train
 from regression import ConditionalLogit, ConditionalLogitCV
 from regression.choice_fit import ChoiceSets
@@ -82,7 +84,8 @@ def test_rollout_values_match_the_environment(rules, loss_penalty, bootstrap):
         losses += lost
 
     everything = np.ones((1, len(actions)), bool)
-    values, _ = learner._roll_out(simulator, start.array, actions[None], everything, policy, np.random.default_rng(5))
+    search = Search(learner.resolved(), simulator, np.random.default_rng(5))
+    values, _ = search.roll_out(start.array, actions[None], everything, policy)
     np.testing.assert_allclose(values[0], expected.mean(1), atol=1e-9)
     assert 0 < losses < expected.size
 
@@ -220,12 +223,12 @@ def test_the_command_defaults_to_stew_and_the_paper_preset(tmp_path, capsys):
         ({"penalty": "lasso"}, "penalty must be one of stew"),
         ({"preset": "fast"}, "preset must be one of paper"),
         ({"filter": "all"}, "filter must be one of none"),
-        ({"forget": "no"}, "forget must be one of True"),
+        ({"forget": "no"}, "forget must be True or False"),
         ({"rollouts": 0}, "rollouts must be a whole number"),
-        ({"rollouts": 1000, "rollout_length": 1000}, "rollouts must be a whole number from 1 to 100,"),
+        ({"rollouts": 1000, "rollout_length": 1000}, "rollouts times rollout_length must be at most 100,000"),
         ({"discount": 1.5}, "discount must be a number from 0 to 1"),
         ({"temperature": float("nan")}, "temperature must be a number"),
-        ({"alpha": "auto"}, "alpha must be error or log_loss or a number"),
+        ({"alpha": "auto"}, "alpha must be a number from 0 to 1e.12, or one of error, log_loss"),
         ({"shortlist": 1}, "nothing to choose"),
         ({"budget": 100}, "140 calls of two candidates"),
         ({"features": "holes,wells"}, "unknown feature 'wells'"),
@@ -235,3 +238,10 @@ def test_the_command_defaults_to_stew_and_the_paper_preset(tmp_path, capsys):
 def test_bad_settings_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         MLearning(**options).check(Rules())
+
+
+def test_stew_beats_no_penalty():
+    """The paper's central claim: from a few choices, shrinking toward equal weights learns to play far better."""
+    learners = {penalty: MLearning(iterations=10, penalty=penalty) for penalty in ("none", "stew")}
+    none, stew = compare(learners, replications=20, games=5, curve_games=1, jobs=1).standings
+    assert stew.difference_low > 0 and stew.mean_lines > 2 * none.mean_lines

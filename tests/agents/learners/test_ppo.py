@@ -194,5 +194,5 @@ def test_bad_settings_are_named(name, value):
 def test_the_script_runs(capsys, monkeypatch):
     learn = MaskablePPO.learn
     monkeypatch.setattr(MaskablePPO, "learn", lambda model, _: learn(model, 1))
-    runpy.run_path(Path(__file__).parents[2] / "scripts" / "train_sb3.py", run_name="__main__")
+    runpy.run_path(Path(__file__).parents[3] / "scripts" / "train_sb3.py", run_name="__main__")
     assert "lines over" in capsys.readouterr().out

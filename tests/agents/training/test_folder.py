@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -120,7 +121,7 @@ def test_a_changed_preset_never_mixes_with_the_old_one(capsys, tmp_path, monkeyp
     output(capsys, *QUICK, "--out", tmp_path)
     assert None not in json.loads((tmp_path / "settings.json").read_text())["settings"]["learner"].values()
     assert summary(capsys, *QUICK, "--out", tmp_path, "--rollouts", 7)["reused"] == 1
-    monkeypatch.setitem(m_learning.PRESETS, "paper", m_learning.PRESETS["paper"]._replace(rollouts=3))
+    monkeypatch.setitem(m_learning.PRESETS["paper"], "rollouts", 3)
     assert "rollouts was 7, now 3" in error(capsys, *QUICK, "--out", tmp_path, "--replications", 2)
 
 
@@ -282,3 +283,12 @@ def test_a_subclass_of_ours_is_a_users_learner(tmp_path):
     train(subclass(1), tmp_path, **SMALL)
     with pytest.raises(ValueError, match="edited"):
         train(subclass(2), tmp_path, **SMALL)
+
+
+def test_a_rule_that_a_folder_lacks_has_its_default(capsys, tmp_path):
+    first = summary(capsys, *QUICK, "--out", tmp_path)
+    for file in tmp_path.rglob("*.json"):
+        file.write_text(re.sub(r',\s*"overflow": "before_clear"', "", file.read_text()))
+    assert load_policy(tmp_path).rules == Rules(height=6)
+    assert summary(capsys, *QUICK, "--out", tmp_path) == first | {"reused": 1}
+    assert "overflow was" in error(capsys, *QUICK, "--out", tmp_path, "--overflow", "after_clear")

@@ -1,0 +1,11 @@
+from .comparison import compare as compare
+from .learner import Learner as Learner
+from .learner import Run as Run
+from .policies.base import Policy as Policy
+from .policies.files import load_policy as load_policy
+from .policies.files import save_policy as save_policy
+from .policies.linear import LinearPolicy as LinearPolicy
+from .scoring.games import Evaluation as Evaluation
+from .scoring.games import evaluate as evaluate
+from .training import train as train
+from .training.outcome import Training as Training

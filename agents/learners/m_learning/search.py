@@ -1,0 +1,90 @@
+"""Which placements M-learning compares in each state, and what their rollouts are worth."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.learners.m_learning import dominance
+from agents.policies.linear import LinearPolicy
+from tetris_gym import Simulator
+from tetris_gym.states import States
+
+if TYPE_CHECKING:
+    from agents.learners.m_learning import MLearning
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Placements(NamedTuple):
+    """K placements for each of N states, in falling order of the policy's utility."""
+
+    actions: NDArray[np.int64]  # (N, K); -1 past the last safe one
+    directed: Floats  # (N, K, F): their features, times the directions
+    candidates: Mask  # (N, K): those that pass the filter
+
+
+class Turns(NamedTuple):
+    """Which of the N states an iteration pays for."""
+
+    taken: Mask  # the others wait for the next iteration
+    compared: Mask  # those of them whose candidates are rolled out
+
+
+class Search:
+    """The steps of one run that look ahead. `settings` are resolved."""
+
+    def __init__(self, settings: "MLearning", simulator: Simulator, rng: np.random.Generator) -> None:
+        self.settings, self.simulator, self.rng = settings, simulator, rng
+        self.directions = dominance.directions(simulator.feature_names)
+        self._order = dominance.importance(simulator.feature_names)
+
+    def placements(self, states: States, policy: LinearPolicy) -> Placements:
+        shortlist = self.simulator.shortlist(states, policy.weights, self.settings.shortlist_size(self.simulator.rules))
+        directed, safe = shortlist.features * self.directions, shortlist.actions >= 0
+        candidates = dominance.undominated(directed, safe, self.settings.filter, self._order)
+        return Placements(shortlist.actions, directed, candidates)
+
+    def turns(self, placements: Placements, iteration: int, calls_to_move: int) -> Turns:
+        """The states take turns while even rollouts of full length keep the calls within the budget."""
+        sizes = placements.candidates.sum(1)
+        if not self.settings.budget:
+            return Turns(np.ones(len(sizes), bool), np.ones(len(sizes), bool))
+        has_choice = sizes > 1
+        costs = has_choice * sizes * self.settings.calls_per_candidate + calls_to_move
+        taken = self.simulator.calls + costs.cumsum() <= iteration * self.settings.budget
+        return Turns(taken, taken & has_choice)
+
+    def roll_out(
+        self, states: States, actions: NDArray[np.int64], candidates: Mask, policy: LinearPolicy
+    ) -> tuple[Floats, States]:
+        """Algorithm 2: the value of each candidate among the (N, K) actions, and the states where its rollouts end."""
+        settings, has_candidates = self.settings, candidates.any(1)
+        state_and_action = np.nonzero(candidates[has_candidates])[0], actions[candidates]
+        mask = np.zeros((has_candidates.sum(), self.simulator.rules.actions), bool)
+        mask[state_and_action] = True
+        rollouts = self.simulator.rollouts(
+            states[has_candidates],
+            policy.weights,
+            settings.rollout_length,
+            settings.rollouts,
+            discount=settings.discount,
+            candidates=mask,
+            seed=self.rng,
+        )
+        ends = rollouts.states[state_and_action]
+        # Only the ratios of the weights matter to the policy, so utility is measured with a mean weight of 1.
+        utility = (rollouts.features[state_and_action] * policy.weights).sum(-1) / (abs(policy.weights).mean() or 1)
+        # value = mean over rollouts of (discounted lines - loss_penalty [lost] + bootstrap × last utility)
+        lines = rollouts.returns[state_and_action]
+        returns = lines - settings.loss_penalty * ends["lost"] + settings.bootstrap * utility
+        values = np.zeros(actions.shape)
+        values[candidates] = returns.mean(1)
+        return values, ends.ravel()
+
+    def best(self, placements: Placements, values: Floats) -> tuple[NDArray[np.intp], Floats]:
+        """Each state's best candidate, with ties broken at random, and the values less that one's."""
+        values = np.where(placements.candidates, values, -np.inf)
+        advantages = values - values.max(1, keepdims=True)
+        return np.where(advantages == 0, self.rng.random(values.shape), -1).argmax(1), advantages

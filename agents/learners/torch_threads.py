@@ -1,0 +1,17 @@
+"""How the learners that use torch keep their results the same on any number of cores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """With more threads, sums would round in another order. Matrices this small gain nothing from them."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

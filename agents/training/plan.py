@@ -1,0 +1,129 @@
+"""One run of `train`: its checks, its replications, and their scores."""
+
+import os
+import sys
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+
+from agents.learner import Learner
+from agents.policies.files import decode_policy
+from agents.reports.curves import Curve, Point
+from agents.scoring.games import LONG_GAMES_ADVICE
+from agents.scoring.statistics import UNKNOWN, Interval, mean_interval
+from agents.training.folder import TrainingFolder, snapshot_name
+from agents.training.outcome import Training
+from agents.training.replication import Replicate, Terms
+from regression.replications.stored import MAX_REPLICATIONS, Replications
+from regression.replications.workers import Result, Workers
+from regression.terminal import printable
+from tetris_gym import Rules
+from tetris_gym.rules import whole_number
+from tetris_gym.threads import job_count
+
+
+class Plan:
+    """A run of `train`. Making one refuses all that can be refused in advance, and writes nothing."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        out: str | os.PathLike[str] | None,
+        terms: Terms,
+        count: int,
+        jobs: int | None,
+        scheduler: str | None,
+        fresh: bool,
+    ) -> None:
+        count, self.jobs = whole_number("replications", count, 1, MAX_REPLICATIONS), job_count(jobs)
+        self.learner, self.terms, self.workers = learner, terms, Workers(self.jobs, scheduler)
+        learner.check(terms.rules)
+        if out is None:
+            self.folder, self.replications = None, Replications(count, None)
+        else:
+            self.folder = TrainingFolder(out, learner, terms, count, fresh)
+            self.replications = Replications(count, self.folder, self.folder.check_result)
+        # A Dask worker shares no disk with us.
+        self.snapshots = {index: snapshot_name(index) for index in self.replications.missing if scheduler is None}
+        if self.folder is not None:
+            self.folder.check_free(self.snapshots.values())
+
+    def carry_out(self, description: str) -> Training:
+        advice = LONG_GAMES_ADVICE if self.terms.max_pieces is None and self.terms.rules != Rules() else ""
+        with nullcontext() if self.folder is None else self.folder.held():
+            if self.folder is not None:
+                self.folder.claim(self.snapshots.values())
+            learning = {index: work.learn for index, work in self._work(self.replications.missing).items()}
+            self.replications.say_reused(description)
+            self.replications.compute(learning, self.workers, description, advice)
+            if self.folder is None:
+                return self._collect()
+
+            self.folder.remove(map(snapshot_name, range(self.replications.count)))
+            self._rescore(self.folder, description, advice)
+            training = self._collect()
+            self.folder.write_reports(training, [result["tables"] for result in self.replications.in_order()])
+        return training
+
+    def _work(self, indices: list[int]) -> dict[int, Replicate]:
+        """Local replications share the cores, and the first of them shows how it is getting on."""
+        local, folder = self.workers.scheduler is None, self.folder
+        jobs = max(self.jobs // max(len(indices), 1), 1) if local else 1
+        return {
+            index: Replicate(
+                self.learner,
+                self.terms,
+                index,
+                jobs,
+                shows_progress=local and index == indices[0],
+                snapshot=folder.path / self.snapshots[index] if folder and index in self.snapshots else None,
+                stamp=folder.record.stamp if folder else None,
+            )
+            for index in indices
+        }
+
+    def _rescore(self, folder: TrainingFolder, description: str, advice: str) -> None:
+        """Score the stored policies on the games that are asked for now, where those differ."""
+        results = self.replications.results
+        for result in results.values():
+            folder.complete_points(result)
+        stale = [index for index in sorted(results) if any(policy for _, policy in self.terms.stale(results[index]))]
+        jobs = {index: partial(work.rescore, results[index]) for index, work in self._work(stale).items()}
+        self.replications.compute(jobs, self.workers, f"{description}, scored again", advice)
+        if any(map(self.terms.stale, results.values())):
+            note = f"{description}: the earlier checkpoints keep their scores, since their policies were not stored"
+            print(printable(note), file=sys.stderr)
+
+    def _collect(self) -> Training:
+        results, rules = self.replications.in_order(), self.terms.rules
+        points = [
+            Point(index, *(point[name] for name in Point._fields[1:]))
+            for index, result in enumerate(results)
+            for point in result["curve"]
+        ]
+        figures: dict[str, list[float]] = {}
+        for result in results:
+            for name, value in result["figures"].items():
+                figures.setdefault(name, []).append(value)
+        return Training(
+            self.learner,
+            rules,
+            Curve(points, rules),
+            [decode_policy(result["policy"]) for result in results],
+            np.array([result["lines"] for result in results], np.int64),
+            {name: float(np.mean(values)) for name, values in figures.items()},
+            _whole_game_mean(results),
+            self.replications.reused,
+            self.replications.provenance,
+        )
+
+
+def _whole_game_mean(results: list[Result]) -> Interval:
+    """The mean of each policy's own estimate. All their lines over all their losses would favour the worst policy."""
+    estimates = []
+    for result in results:
+        final = result["curve"][-1]
+        in_version_1 = UNKNOWN if final["capped_games"] else UNKNOWN._replace(estimate=final["mean_lines"])
+        estimates.append(Interval(*result.get("whole_game_mean", in_version_1)))
+    return estimates[0] if len(estimates) == 1 else mean_interval([interval.estimate for interval in estimates])
