@@ -28,15 +28,17 @@ class Trace(TypedDict):
 
 def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
     """The directed weights along the path of one of `FIXED_MODELS`, or after those of a random order."""
-    least_squares = STEW(alpha=0).fit(data.X, data.y)
+    directions = "correlation"  # as in the paper
+    least_squares = STEW(alpha=0, directions=directions).fit(data.X, data.y)
     model: STEW | TotalVariation
     if index < 2:
-        model = STEW(q=index + 1)
+        model = STEW(q=index + 1, directions=directions)
     elif index == 2:
-        model = TotalVariation(order=np.argsort(least_squares.coef_ * least_squares.directions_, kind="stable"))
+        order = np.argsort(least_squares.coef_ * least_squares.directions_, kind="stable")
+        model = TotalVariation(order=order, directions=directions)
     else:
         rng = np.random.default_rng(seed_sequence(seed, "study paths", index))
-        model = TotalVariation(order=rng.permutation(data.X.shape[1]))
+        model = TotalVariation(order=rng.permutation(data.X.shape[1]), directions=directions)
     alphas, coefs, _ = model.path(data.X, data.y)
     fixed = len(FIXED_MODELS)
     name = FIXED_MODELS[index] if index < fixed else f"total variation, random order {index - fixed + 1}"
