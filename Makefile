@@ -24,9 +24,8 @@ lint: .venv/dev
 	$(BIN)/mypy
 	PATH="$(BIN):$$PATH" cython-lint $(COMPILED)
 
-# make benchmark BASELINE=path/to/a/scalar/player; see docs/speed.md.
 benchmark: .venv/dev
-	$(BIN)/python scripts/benchmark.py $(if $(BASELINE),--baseline $(BASELINE))
+	$(BIN)/python scripts/benchmark.py
 
 # Builds the wheel from the sdist, and uses it in a new environment away from the checkout.
 check-wheel:
@@ -35,7 +34,7 @@ check-wheel:
 	$(PYTHON) -m venv venv; venv/bin/pip install --quiet build; \
 	venv/bin/python -m build --outdir . source > build.log || { cat build.log; exit 1; }; rm -r source; \
 	venv/bin/pip install --quiet --no-compile *.whl; \
-	if venv/bin/pip list | grep -iE '^(torch|dask|distributed|pygame)'; then exit 1; fi; \
+	if venv/bin/pip list | grep -iE '^(torch|dask|distributed|pygame|moviepy|pooch|rdata|xlrd)'; then exit 1; fi; \
 	venv/bin/stew-tetris train m-learning --iterations 20 --games 10 --out m-learning; \
 	venv/bin/stew-tetris evaluate value --games 4 --max-pieces 20000; \
 	venv/bin/stew-regression study real --repetitions 2 --out study

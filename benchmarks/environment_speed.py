@@ -98,9 +98,10 @@ def _vector_steps(count: int, jobs: int = 1, **options: Any) -> Rate:
 
 def _vector(bench: Bench) -> Iterator[Row]:
     row = partial(bench.row, "gym.make_vec", unit="steps/s", yardstick=bench.cartpole)
-    for count in (1, 16, 256, 2048, 16_384):
+    most = bench.size(16_384, 1024)
+    for count in (1, 16, 256, 2048, most):
         yield row(f"{count:,} games", _vector_steps(count))
-    yield row("16,384 games, two cores", _vector_steps(16_384, jobs=2))
+    yield row(f"{most:,} games, two cores", _vector_steps(most, jobs=2))
     for name in ("board", "afterstates"):
         yield row(f"256 games, {name} observation", _vector_steps(256, observation=name))
     envs = gym.make_vec("StewTetris-v0", 256, autoreset_mode="SameStep")

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -19,23 +18,31 @@ from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
 
 def rows(bench: Bench) -> Iterator[Row]:
     row = partial(bench.row, "Learners")
-    yield row("m-learning, 50 iterations", _runs(MLearning(iterations=50)), "s", bench.scalar(pieces=10**6))
-    yield row("m-learning, efficient preset", _runs(MLearning(preset="efficient")), "s")
+    paper, efficient = MLearning(iterations=50), MLearning(preset="efficient", iterations=bench.size(300, 3))
+    yield row("m-learning, 50 iterations", _runs(paper), "s", bench.scalar(pieces=10**6))
+    yield row("m-learning, efficient preset", _runs(efficient), "s")
     yield row("cbmpi, N = 124", _runs(CBMPI(states=124)), "s")
-    yield row("cbmpi, N = 42,000", _runs(CBMPI()), "s", bench.scalar(pieces=160 * 10**6))
-    short: list[Learner] = [CrossEntropy(iterations=4, population=300, trials=2)]
-    short += [PPO(iterations=3)] if find_spec("sb3_contrib") else []
-    short += [ValueIteration(iterations=3)] if find_spec("torch") else []
+    states = bench.size(42_000, 10)
+    yield row(f"cbmpi, N = {states:,}", _runs(CBMPI(states=states)), "s", bench.scalar(pieces=160 * 10**6))
+    short: list[Learner] = [CrossEntropy(iterations=4, population=bench.size(300, 5), trials=2)]
+    if find_spec("sb3_contrib"):
+        short.append(PPO(iterations=3, envs=bench.size(256, 2)))
+    if find_spec("torch"):
+        short.append(ValueIteration(iterations=bench.size(3, 1), boards=bench.size(1024, 16)))
     for learner in short:
-        _, calls = deque(learner.learn(Run()), 1)[0]
-        yield row(f"{learner.name}, first iterations", _runs(learner, calls), "calls/s")
-    for count in (4, 40):
+        yield row(f"{learner.name}, first iterations", _runs(learner, _learn(learner)), "calls/s")
+    for count in (4, bench.size(40, 2)):
         job = partial(train, MLearning(iterations=10), replications=count, games=5, jobs=1)
         yield row(f"train(), {count} short replications", rate_of(job, count), "replications/s")
 
 
+def _learn(learner: Learner) -> int:
+    """Run it to its end, and give the calls that it made."""
+    return max(calls for _, calls in learner.learn(Run()))
+
+
 def _runs(learner: Learner, units: int = 1) -> Rate:
-    return rate_of(lambda: deque(learner.learn(Run()), 0), units)
+    return rate_of(partial(_learn, learner), units)
 
 
 def start_up_rows(bench: Bench) -> Iterator[Row]:

@@ -38,12 +38,15 @@ def _evaluate(policy: str, *options: object, kernel: str = KERNEL, jobs: int = 1
 def _command(bench: Bench) -> Iterator[Row]:
     row = partial(bench.row, "stew-tetris evaluate", unit="pieces/s")
     for kernel in reversed(KERNELS):
-        for height, options in ((10, ("--games", 300)), (20, ("--games", 30, "--max-pieces", 100_000))):
+        whole, capped = ("--games", bench.size(300, 1)), ("--games", 30, "--max-pieces", bench.size(100_000, 10))
+        for height, options in ((10, whole), (20, capped)):
             rate = _evaluate("bcts", "--height", height, *options, kernel=kernel)
             yield row(f"bcts, 10x{height}, {kernel} kernel", rate, yardstick=bench.scalar(height))
-    one, two = (_evaluate("bcts", "--games", 1000, jobs=jobs) for jobs in (1, 2))
+    one, two = (_evaluate("bcts", "--games", bench.size(1000, 2), jobs=jobs) for jobs in (1, 2))
     yield row("bcts, two cores", two, yardstick=Yardstick("one core", one))
-    yield row("value", _evaluate("value", "--games", 20, "--max-pieces", 10_000), yardstick=bench.scalar())
+    yield row(
+        "value", _evaluate("value", "--games", 20, "--max-pieces", bench.size(10_000, 10)), yardstick=bench.scalar()
+    )
 
 
 def _placement_rows(rules: Rules, features: str) -> Rate:
@@ -93,7 +96,7 @@ def _variants(bench: Bench) -> Iterator[Row]:
 
 def _simulator(bench: Bench) -> Iterator[Row]:
     simulator, weights = Simulator(jobs=1), BCTS.weights
-    for count in (1, 256, 16_384):
+    for count in (1, 256, bench.size(16_384, 300)):
         states, _ = simulator.play(simulator.new_games(count, seed=0), weights, 30)
         rollouts = partial(simulator.rollouts, states[:1024], weights, 10, 7, seed=np.random.default_rng(0))
         jobs: dict[str, tuple[Callable[[], object], int]] = {
@@ -104,7 +107,7 @@ def _simulator(bench: Bench) -> Iterator[Row]:
         for name, (job, pieces) in jobs.items():
             what = f"{name}, {min(count, 1024) if name == 'rollouts' else count:,} states"
             yield bench.row("Simulator", what, rate_of(job, pieces), "pieces/s", bench.scalar())
-    for games in (2_000, 200_000):
+    for games in (2_000, bench.size(200_000, 10)):
         job = partial(evaluate, BCTS, games, rules=Rules(6, 6), jobs=1)
         yield bench.row("evaluate()", f"{games:,} short games, 6x6", rate_of(job, job().pieces), "pieces/s")
     job = partial(evaluate, lambda *seen: BCTS(*seen), 256, max_pieces=50, jobs=1)

@@ -4,15 +4,17 @@ import platform
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
 from cyclopts import App
 from threadpoolctl import threadpool_limits
 
 from benchmarks import environment_speed, learner_speed, play_speed, regression_speed
-from benchmarks.timing import Bench, Row
+from benchmarks.timing import Bench, Row, build_scalar_baseline
 from regression.terminal import run_command
 from tetris_gym import KERNEL
+from tetris_gym.rules import whole_number
 
 Part = Literal["play", "environments", "learners", "start-up", "regression"]
 PARTS: dict[Part, Callable[[Bench], Iterable[Row]]] = {
@@ -20,25 +22,25 @@ PARTS: dict[Part, Callable[[Bench], Iterable[Row]]] = {
     "environments": environment_speed.rows,
     "learners": learner_speed.rows,
     "start-up": learner_speed.start_up_rows,
-    "regression": lambda bench: map(Row._make, regression_speed.rows(bench.turns)),
+    "regression": lambda bench: map(Row._make, regression_speed.rows(bench.turns, bench.tiny)),
 }
 
 
-def benchmark(*parts: Part, baseline: Path | None = None, turns: int = 5) -> None:
+def benchmark(*parts: Part, turns: int = 5, tiny: bool = False) -> None:
     """Time stew-tetris, on one core unless a row says otherwise.
 
     Args:
         parts: What to time; by default everything.
-        baseline: A scalar Tetris player, run as `BASELINE HEIGHT PIECES`, whose last word is its pieces a second.
         turns: Each figure is the median of this many.
+        tiny: Only check that everything runs, at sizes too small for the figures to mean anything.
     """
-    if turns < 1:
-        raise ValueError(f"turns must be at least 1, not {turns}")
+    whole_number("turns", turns, 1, 1000)
     print(f"{platform.machine()}, {KERNEL} kernel, Python {platform.python_version()}, medians of {turns} turns\n")
     print("| Interface | What | Measured | Times as fast | As |\n|---|---|--:|--:|---|")
-    with threadpool_limits(1):
+    with threadpool_limits(1), TemporaryDirectory() as folder:
+        bench = Bench(turns, build_scalar_baseline(Path(folder)), tiny)
         for part in parts or get_args(Part):
-            for row in PARTS[part](Bench(turns, baseline and baseline.resolve())):
+            for row in PARTS[part](bench):
                 ratio = "" if row.ratio is None else _short(row.ratio)
                 print(
                     f"| {row.group} | {row.what} | {_short(row.value)} {row.unit} | {ratio} | {row.yardstick} |",

@@ -1,5 +1,7 @@
 """Rates, each measured turn about with its yardstick so that both meet the same machine."""
 
+import os
+import shlex
 import subprocess
 import time
 from collections.abc import Callable
@@ -42,10 +44,22 @@ def rate_of(job: Callable[[], object], units: int = 1, seconds: float = 0.03) ->
     return rate
 
 
+def build_scalar_baseline(folder: Path) -> Path:
+    """Compile the yardstick for play, for this processor."""
+    program, source = folder / "scalar_baseline", Path(__file__).with_name("scalar_baseline.c")
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    subprocess.run([*compiler, "-O2", "-march=native", source, "-o", program], check=True)
+    return program
+
+
 @dataclass
 class Bench:
     turns: int
-    baseline: Path | None
+    baseline: Path
+    tiny: bool = False  # only to check that everything runs: the figures then mean nothing
+
+    def size(self, full: int, tiny: int) -> int:
+        return tiny if self.tiny else full
 
     def row(self, group: str, what: str, rate: Rate, unit: str, yardstick: Yardstick | None = None) -> Row:
         """The median rate and the median ratio. With the unit "s" the value is the time of one job."""
@@ -56,14 +70,15 @@ class Bench:
             return Row(group, what, value, unit)
         return Row(group, what, value, unit, median(own / theirs for own, theirs in turns), yardstick.name)
 
-    def scalar(self, height: int = 10, pieces: int = 1) -> Yardstick | None:
-        """The scalar player's rate of games of so many pieces, where it was given."""
+    def scalar(self, height: int = 10, pieces: int = 1) -> Yardstick:
+        """The scalar player's rate of games of so many pieces."""
 
         def rate() -> float:
-            return float(subprocess.check_output([str(self.baseline), str(height), "100000"]).split()[-1]) / pieces
+            printed = subprocess.check_output([self.baseline, str(height), str(self.size(100_000, 1000))])
+            return float(printed.split()[-1]) / pieces
 
         name = "scalar baseline" + (f", {pieces:,} pieces" if pieces > 1 else "")
-        return Yardstick(name, rate) if self.baseline else None
+        return Yardstick(name, rate)
 
     @cached_property
     def cartpole(self) -> Yardstick:

@@ -1,10 +1,20 @@
 """Train M-learning with STEW under both presets, and print the scores and the weights that it learns."""
 
+import cyclopts
+
+from agents import train
 from agents.learners.m_learning import MLearning
-from agents.training import train
+
+
+def main(*, iterations: int = 300, replications: int = 5, games: int = 100) -> None:
+    for learner in (
+        MLearning(preset="paper", iterations=iterations),
+        MLearning(preset="efficient", iterations=iterations),
+    ):
+        result = train(learner, replications=replications, games=games, curve_games=1, seed=0)
+        print(f"{learner.preset}, after {result.summary()['calls']:,.0f} calls: {result}")
+        print(f"The first replication's policy: {result.policies[0]}")
+
 
 if __name__ == "__main__":
-    for learner in MLearning(preset="paper"), MLearning(preset="efficient"):
-        result = train(learner, replications=5, games=100, curve_games=1, seed=0)
-        print(f"{learner.preset}: {result}, after {result.summary()['calls']:,.0f} calls")
-        print(f"  the first replication's policy: {result.policies[0]}")
+    cyclopts.run(main)

@@ -145,11 +145,11 @@ def test_call_gives_what_each_game_has(name):
     np.testing.assert_equal(*results)
 
 
-def test_episode_statistics_are_right_in_same_step_mode():
-    envs = gym.make_vec("StewTetris-v0", 1, autoreset_mode="SameStep", max_episode_steps=3)
+def test_episode_statistics_are_right_in_the_default_mode():
+    envs = gym.make_vec("StewTetris-v0", 1, max_episode_steps=3)
     envs = gym.wrappers.vector.RecordEpisodeStatistics(envs)
     _, info = envs.reset(seed=0)
-    for _ in range(9):
+    for _ in range(11):
         *_, info = envs.step(info["action_mask"].argmax(1))
     assert list(envs.length_queue) == [3, 3, 3]
 

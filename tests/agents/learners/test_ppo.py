@@ -1,9 +1,7 @@
 import dataclasses
 import math
-import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -189,10 +187,3 @@ def test_a_missing_extra_gives_one_line_and_writes_nothing(capsys, monkeypatch, 
 def test_bad_settings_are_named(name, value):
     with pytest.raises(ValueError, match=name):
         PPO(**{name: value})
-
-
-def test_the_script_runs(capsys, monkeypatch):
-    learn = MaskablePPO.learn
-    monkeypatch.setattr(MaskablePPO, "learn", lambda model, _: learn(model, 1))
-    runpy.run_path(Path(__file__).parents[3] / "scripts" / "train_sb3.py", run_name="__main__")
-    assert "lines over" in capsys.readouterr().out
