@@ -112,11 +112,16 @@ def print_table(title: str, header: Iterable[Any], rows: Iterable[Iterable[Any]]
     from rich.console import Console
     from rich.table import Table
 
+    def shown(cell: Any) -> str:
+        """As standard output will spell it, so that the columns line up in any locale."""
+        text, encoding = f"{cell:.6g}" if isinstance(cell, float) else printable(cell), sys.stdout.encoding or "utf-8"
+        return text.encode(encoding, sys.stdout.errors or "strict").decode(encoding)
+
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, name in enumerate(header):
-        table.add_column(printable(name), justify="right" if index else "left", overflow="fold")
+        table.add_column(shown(str(name)), justify="right" if index else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else printable(cell) for cell in row))
+        table.add_row(*map(shown, row))
     console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100_000)
     if title:
         console.print(printable(title), style="bold")

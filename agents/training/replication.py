@@ -11,6 +11,7 @@ from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, encode_policy
 from agents.scoring.games import NO_CAP, Evaluation, evaluate
+from agents.scoring.statistics import format_score
 from agents.training import snapshots
 from agents.training.snapshots import Elapsed, StoredPoint
 from regression.errors import Refusal
@@ -96,7 +97,8 @@ class Replicate:
                     point["nominal_calls"] = int(calls) if nominal is None else nominal * iteration
                     stored = {} if iteration == last else {"policy": encode_policy(policy)}
                     elapsed.curve.append(point | self._scored_point(score) | stored)  # type: ignore[arg-type]
-                    note = f"{score.mean_lines:,.0f} lines at iteration {iteration}"
+                    shown = format_score(score.mean_lines, score.std_error, score.capped_games > 0)
+                    note = f"{shown} lines at iteration {iteration}"
                 if iteration == last:
                     figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
                     result = {"curve": elapsed.curve, "policy": encode_policy(policy), **_scored_games(score)}

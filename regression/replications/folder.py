@@ -139,7 +139,7 @@ class ResultsFolder:
         # Fingerprints from two versions of Python always differ, and so tell of no edit.
         comparable = stored.stamp is not None and _python(stored) == _python(self._wanted)
         if comparable and stored.method.fingerprint != self._wanted.method.fingerprint:
-            return "by other code: it has been edited since"
+            return "by code that has been edited since"
         return None
 
     def _read_record(self) -> Record | None:

@@ -1,5 +1,6 @@
 """The replications of a run: those that its folder holds, and the running of the rest."""
 
+import json
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -10,7 +11,7 @@ from regression.errors import Refusal
 from regression.progress import progress
 from regression.replications.folder import START_AGAIN, ResultsFolder
 from regression.replications.workers import Job, Result, Workers
-from regression.storage import MAX_REPLICATION_BYTES, blaming, read_json, write_json
+from regression.storage import MAX_REPLICATION_BYTES, blaming, read_json, to_json, write_json
 from regression.terminal import printable, release
 
 Task = Callable[[int], Result]
@@ -82,7 +83,7 @@ class Replications:
             self.folder.claim(map(_name, jobs))
         with progress(description, len(jobs), advice) as advance, closing(workers.run(jobs)) as finished:
             for index, result in finished:
-                self.results[index] = result
+                self.results[index] = json.loads(to_json(result))  # as it will read back
                 if self.folder is not None:
                     self._write(self.folder, index)
                 advance()

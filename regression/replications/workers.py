@@ -1,6 +1,5 @@
 """Where jobs run: in this process, in local workers, or on a Dask cluster."""
 
-import json
 import os
 import signal
 import threading
@@ -12,12 +11,11 @@ from functools import partial
 from typing import Any
 
 from regression.errors import Refusal
-from regression.storage import to_json
 from regression.terminal import require
 
 Result = dict[str, Any]
-Job = Callable[[], Result]
-Finished = Generator[tuple[int, str], None, None]
+Job = Callable[[], Any]
+Finished = Generator[tuple[int, Any], None, None]
 
 MAX_JOBS = 1024
 # A job that kills its worker every time, by running out of memory say, must not be tried for ever.
@@ -38,29 +36,24 @@ class Workers:
         if self.jobs is not None and not 1 <= self.jobs <= MAX_JOBS:
             raise Refusal(f"jobs must be from 1 to {MAX_JOBS}, not {self.jobs}")
 
-    def run(self, jobs: Mapping[int, Job]) -> Generator[tuple[int, Result], None, None]:
-        """Each job's index and its result, as that reads back from JSON, in the order in which they finish."""
+    def run(self, jobs: Mapping[int, Job]) -> Finished:
+        """Each job's index and its result, in the order in which they finish."""
         if self.scheduler is None:
-            finished = _run_locally(jobs, self.jobs)
-        else:
-            require("distributed", "dask")
-            from regression.replications.cluster import run_on_cluster
+            return _run_locally(jobs, self.jobs)
+        require("distributed", "dask")
+        from regression.replications.cluster import run_on_cluster
 
-            alone = [partial(_alone_in_the_process, index, job) for index, job in jobs.items()]
-            finished = run_on_cluster(self.scheduler, alone)
-        with closing(finished):
-            for index, text in finished:
-                yield index, json.loads(text)
+        return run_on_cluster(self.scheduler, [partial(_alone_in_the_process, *job) for job in jobs.items()])
 
 
-def _as_text(index: int, job: Job) -> tuple[int, str]:
-    return index, to_json(job())
+def _numbered(index: int, job: Job) -> tuple[int, Any]:
+    return index, job()
 
 
-def _alone_in_the_process(index: int, job: Job) -> tuple[int, str]:
+def _alone_in_the_process(index: int, job: Job) -> tuple[int, Any]:
     """A Dask worker may have several threads, but global generators, thread limits and CPU time are its process's."""
     with _one_job_at_a_time, _one_thread():
-        return _as_text(index, job)
+        return _numbered(index, job)
 
 
 @contextmanager
@@ -87,7 +80,7 @@ def _run_locally(jobs: Mapping[int, Job], processes: int | None) -> Finished:
         processes = min(processes or joblib.cpu_count(), len(jobs))
     if processes == 1 or len(jobs) == 1:
         with _one_thread():
-            yield from (_as_text(index, job) for index, job in jobs.items())
+            yield from (_numbered(index, job) for index, job in jobs.items())
         return
 
     from concurrent.futures.process import BrokenProcessPool
@@ -97,10 +90,10 @@ def _run_locally(jobs: Mapping[int, Job], processes: int | None) -> Finished:
         while left:
             try:
                 with closing(_dispatch(dict(left), processes)) as finished:
-                    for index, text in finished:
+                    for index, result in finished:
                         del left[index]
                         fruitless = 0
-                        yield index, text
+                        yield index, result
             except BrokenProcessPool as error:
                 fruitless += 1
                 if fruitless == FRUITLESS_ATTEMPTS:
@@ -128,7 +121,7 @@ def _dispatch(jobs: Mapping[int, Job], processes: int | None) -> Finished:
     with warnings.catch_warnings(), parallel:
         warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning)  # joblib's remark on being stopped early
         with _interrupt_held_back():
-            finished = parallel(delayed(_as_text)(index, job) for index, job in jobs.items())
+            finished = parallel(delayed(_numbered)(index, job) for index, job in jobs.items())
         yield from finished
 
 
