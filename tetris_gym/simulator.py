@@ -111,6 +111,13 @@ class Simulator:
         """Games on (N, H, W) boards of 0 and 1, with given or random pieces. One with no safe placement is lost."""
         return self._begin(pack_boards(boards, self.rules), pieces, seed)
 
+    def restart(self, states: Games) -> States:
+        """New games on empty boards, whose pieces go on from each state's own generator."""
+        states = self.copy(states)
+        states["rows"] = 0
+        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(None, len(states))))
+        return states
+
     def copy(self, states: Games) -> States:
         """A checked, contiguous copy."""
         states = _copy(self._checked(states))
