@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tetris_gym.errors import missing_extra
 from tetris_gym.rules import PIECES, Rules
 
 Pixels = NDArray[np.uint8]
@@ -40,7 +41,8 @@ def picture(board: Pixels, piece: int, lines: int) -> Pixels:
     rows, columns = board.nonzero()
     kinds = board[rows, columns]
     well = frame[_MARGIN : _MARGIN + height * cell, _MARGIN : _MARGIN + width * cell]
-    well.reshape(height, cell, width, cell, 3)[rows, :, columns] = tiles[np.where(kinds == 1, 8 + rows, kinds - 1)]
+    tile_numbers = np.where(kinds == 1, 1 + len(PIECES) + rows, kinds - 1)  # in the order of `_tiles`
+    well.reshape(height, cell, width, cell, 3)[rows, :, columns] = tiles[tile_numbers]
     score = f"{lines:,}"
     _write(frame, score, 2 * _MARGIN + width * cell, 136, min(28, 220 // len(score)), _SCORE)
     return frame
@@ -108,11 +110,13 @@ class Window:
 
     def show(self, frame: Pixels) -> None:
         pygame = _pygame()
+        height, width, _ = frame.shape
         if self._screen is None or not pygame.display.get_init():
             pygame.display.init()
             pygame.display.set_caption("StewTetris")
-            self._screen, self._clock = pygame.display.set_mode(frame.shape[1::-1]), pygame.time.Clock()
-        self._screen.blit(pygame.image.frombuffer(frame, frame.shape[1::-1], "RGB"), (0, 0))
+            self._screen = pygame.display.set_mode((width, height))
+            self._clock = pygame.time.Clock()
+        self._screen.blit(pygame.image.frombuffer(frame, (width, height), "RGB"), (0, 0))
         pygame.event.pump()
         pygame.display.flip()
         self._clock.tick(self.frames_per_second)
@@ -127,5 +131,5 @@ def _pygame() -> Any:
     try:
         import pygame
     except ModuleNotFoundError:
-        raise ImportError('a window needs pygame: run pip install ".[render]" in a clone of stew-tetris') from None
+        raise missing_extra("pygame", "render") from None
     return pygame

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from tetris_gym.errors import Refusal
+from tetris_gym.errors import Refusal, missing_extra
 from tetris_gym.vector_env import TetrisVectorEnv
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 except ModuleNotFoundError as error:
-    raise ImportError(f'{error.name} is not installed: run pip install ".[sb3]" in a clone of stew-tetris') from None
+    raise missing_extra(error.name, "sb3") from None
 
 
 class TetrisVecEnv(VecEnv):
@@ -48,13 +48,15 @@ class TetrisVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.games.step(self._actions)
-        infos, done = _by_game(info), terminated | truncated
+        infos = _by_game(info)
+        done = terminated | truncated
         if "final_info" in info:
             ended = done.nonzero()[0]
             for game, last in zip(ended.tolist(), _by_game(info["final_info"], ended), strict=True):
                 last["TimeLimit.truncated"] = not terminated[game]
                 last["terminal_observation"] = info["final_obs"][game]
-                self.reset_infos[game], infos[game] = _as_reset(infos[game]), last
+                self.reset_infos[game] = _as_reset(infos[game])
+                infos[game] = last
         return observations, rewards.astype(np.float32), done, infos
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
