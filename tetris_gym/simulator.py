@@ -36,6 +36,7 @@ MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
 _SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
 _ROUND = 250_000  # pieces in one slice of `play`
+_LEAST_ROUND = 4_000  # pieces that each game may place before `play` deals out the slices again
 _counting = threading.Lock()
 
 
@@ -140,7 +141,7 @@ class Simulator:
         states = self._checked(states)
         shape = (len(states), self.rules.actions)
         after = Afterstates(
-            _result((*shape, self.rules.height * boards, self.rules.width), np.uint8, np.empty),
+            _result((*shape, self.rules.height if boards else 0, self.rules.width), np.uint8, np.empty),
             _result((*shape, len(self.feature_names)), np.float32, np.empty),
             _result(shape, np.int64, np.empty),
             _result(shape, np.bool_, np.empty),
@@ -190,13 +191,16 @@ class Simulator:
             raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
         left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
-        while left and len(live := np.flatnonzero(~states["lost"])):
-            pieces = min(left, max(_ROUND * self.jobs // len(live), 4_000))
-            # Equal slices, as many for each thread, and large enough to keep the engine's eight seats full.
-            slices = self.jobs * -(-len(live) * min(pieces, 4_000) // (self.jobs * _ROUND))
-            size = -(-len(live) // slices) if len(live) * pieces > _SLICE else len(live)
-            games, counts = states.take(live), np.zeros(len(live), np.int64)
-            self._run(batch.play, size, (as_bytes(games), policies.take(live, 0, mode="clip"), counts), pieces)
+        while left:
+            live = np.flatnonzero(~states["lost"])
+            if len(live) == 0:
+                break
+            pieces = min(left, max(_ROUND * self.jobs // len(live), _LEAST_ROUND))
+            games = states.take(live)
+            weights_by_game = policies.take(live, 0, mode="clip")  # clipping repeats a single row
+            counts = np.zeros(len(live), np.int64)
+            size = self._games_in_a_slice(len(live), pieces)
+            self._run(batch.play, size, (as_bytes(games), weights_by_game, counts), pieces)
             as_bytes(states)[live] = as_bytes(games)
             placed[live] += counts
             self.count_calls(int(counts.sum()))
@@ -242,14 +246,21 @@ class Simulator:
         """Run one of the engine's loops over arrays whose first axis is the states."""
         run_on_rows(partial(loop, self.engine), arrays, shared, size, self.jobs)
 
+    def _games_in_a_slice(self, games: int, pieces: int) -> int:
+        """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""
+        if games * pieces <= _SLICE:
+            return games
+        slices_per_thread = math.ceil(games * min(pieces, _LEAST_ROUND) / (self.jobs * _ROUND))
+        return math.ceil(games / (self.jobs * slices_per_thread))
+
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
         states["generator"] = _generators(seed, len(states))
         self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(pieces, len(states))))
         return states
 
     def _checked(self, states: Games) -> States:
-        usual = state_dtype(self.rules.height)
-        if type(states) is np.ndarray and states.dtype is usual and states.strides == (usual.itemsize,):
+        dtype = state_dtype(self.rules.height)
+        if type(states) is np.ndarray and states.dtype is dtype and states.strides == (dtype.itemsize,):
             return states
         return as_states(states, self.rules)
 
@@ -277,7 +288,7 @@ def _indices(name: str, values: ArrayLike, count: int, stop: int) -> NDArray[np.
         raise Refusal(f"{name} must be {count} whole numbers, not shape {given.shape} of {given.dtype}")
     indices = np.empty(count, np.int64)
     indices[:] = given
-    if count and indices.view(np.uint64).max() >= stop:
+    if count and indices.view(np.uint64).max() >= stop:  # without a sign, a negative index is huge
         raise Refusal(f"{name} must be from 0 to {stop - 1}, not {given[(given < 0) | (given >= stop)][0]}")
     return indices
 

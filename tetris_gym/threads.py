@@ -1,8 +1,8 @@
 """Spreads compiled loops, which release the GIL, over the cores."""
 
 import functools
+import math
 import os
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -25,24 +25,25 @@ def job_count(jobs: int | None) -> int:
 def _pool() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
     return ThreadPoolExecutor(MAX_JOBS, "tetris")
-
-
-os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
 def run_in_slices(work: Callable[[slice], object], count: int, size: int, jobs: int) -> None:
     """Call `work` on slices of `size` that cover range(count). An error or Ctrl-C ends it after the current slices."""
-    starts = iter(range(0, count, size))
+    starts = iter(range(0, count, size))  # shared by the threads
 
     def take_slices() -> None:
         try:
             for start in starts:
                 work(slice(start, min(start + size, count)))
         finally:
-            deque(starts, maxlen=0)
+            for _ in starts:  # after an error, leave no slices for the other threads
+                pass
 
-    others = [_pool().submit(take_slices) for _ in range(min(jobs, -(-count // size)) - 1)]
+    threads = min(jobs, math.ceil(count / size))
+    others = [_pool().submit(take_slices) for _ in range(threads - 1)]
     try:
         take_slices()
     finally:
