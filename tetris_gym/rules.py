@@ -1,8 +1,9 @@
 """The settings that define a game, and the seven pieces."""
 
 import operator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ Overflow = Literal["before_clear", "after_clear"]
 
 PIECES = "IOTSZJL"
 MIN_SIZE, MAX_WIDTH, MAX_HEIGHT = 4, 16, 50
+
+_ALWAYS_IN_THE_LABEL = ("width", "height", "randomizer", "overflow")
 
 # Each piece's rotations in action order, drawn top row first.
 _ROTATIONS = {
@@ -48,9 +51,38 @@ class Placement(NamedTuple):
     column: int
 
 
+def allowed_values(rule: Field[Any]) -> Sequence[Any]:
+    """The values that a field of `Rules` may have; none if they cannot be listed."""
+    if get_origin(rule.type) is Literal:
+        return get_args(rule.type)
+    if rule.type is bool:
+        return (False, True)
+    return rule.metadata.get("range", ())
+
+
+def _checked(rule: Field[Any], value: Any) -> Any:
+    """The value in the form that `Rules` keeps."""
+    if "check" in rule.metadata:
+        return rule.metadata["check"](value)
+    allowed = allowed_values(rule)
+    if not allowed:
+        raise TypeError(f"the rule {rule.name} must be a Literal or a bool, or have a range or a check")
+    if isinstance(allowed, range):
+        return whole_number(rule.name, value, allowed[0], allowed[-1])
+    if isinstance(value, np.generic):
+        value = value.item()
+    for choice in allowed:
+        if isinstance(value, type(choice)) and value == choice:
+            return choice
+    raise Refusal(f"{rule.name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
+
+
+# The only list of the rules: keywords, checks, labels and the signatures of states derive from these fields.
+# A field is a Literal or a bool, or has metadata: a "range" of whole numbers, or a "check", which is a function that
+# returns the value in a hashable form or raises a Refusal. A new field's default is the game as it was without it.
 @dataclass(frozen=True)
 class Rules:
-    """The board and the two rules on which published scores differ.
+    """The board and the rules on which published scores differ.
 
     Attributes:
         width: Columns of the board, 4 to 16.
@@ -59,21 +91,36 @@ class Rules:
         overflow: Whether a piece that sticks out of the top loses before full rows vanish, or only after.
     """
 
-    width: int = 10
-    height: int = 10
+    width: int = field(default=10, metadata={"range": range(MIN_SIZE, MAX_WIDTH + 1)})
+    height: int = field(default=10, metadata={"range": range(MIN_SIZE, MAX_HEIGHT + 1)})
     randomizer: Randomizer = "uniform"
     overflow: Overflow = "before_clear"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "width", whole_number("width", self.width, MIN_SIZE, MAX_WIDTH))
-        object.__setattr__(self, "height", whole_number("height", self.height, MIN_SIZE, MAX_HEIGHT))
-        for name, choices in (("randomizer", get_args(Randomizer)), ("overflow", get_args(Overflow))):
-            value = getattr(self, name)
-            if not isinstance(value, str) or value not in choices:
-                raise Refusal(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
+        for rule in fields(self):
+            object.__setattr__(self, rule.name, _checked(rule, getattr(self, rule.name)))
+
+    @classmethod
+    def from_arguments(cls, in_order: Sequence[Any], keywords: dict[str, Any]) -> Self:
+        """The rules from those arguments of an environment that are not its own."""
+        names = [rule.name for rule in fields(cls)]
+        for keyword in keywords:
+            if keyword not in names:
+                raise TypeError(
+                    f"unknown keyword {keyword!r}: it is neither an argument of the environment"
+                    f" nor one of the rules, which are {', '.join(names)}"
+                )
+        return cls(*in_order, **keywords)
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height}, {self.randomizer}, {self.overflow}"
+        further = [f"{name}={value}" for name, value in self.changes().items() if name not in _ALWAYS_IN_THE_LABEL]
+        return ", ".join([f"{self.width}x{self.height}", self.randomizer, self.overflow, *further])
+
+    def changes(self) -> dict[str, Any]:
+        """The rules that are not at their defaults, by name."""
+        return {
+            rule.name: getattr(self, rule.name) for rule in fields(self) if getattr(self, rule.name) != rule.default
+        }
 
     @property
     def actions(self) -> int:

@@ -1,17 +1,30 @@
 """Stored games: arrays of them for the simulator, and snapshots of the environments."""
 
+import dataclasses
 import functools
-from typing import NamedTuple
+import itertools
+import zlib
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym.errors import Refusal
-from tetris_gym.rules import Rules
+from tetris_gym.rules import Rules, allowed_values
 
 States = NDArray[np.void]
 FORMAT_VERSION = 1
 MAX_GAMES = 1 << 24
+# The changes to the default rules that a signature spells out. The index is its options byte.
+_OPTIONS: tuple[dict[str, str], ...] = (
+    {},
+    {"randomizer": "bag"},
+    {"overflow": "after_clear"},
+    {"randomizer": "bag", "overflow": "after_clear"},
+)
+_CHECKSUM_BIT = 1 << 31
+_MAX_GUESSES = 10_000  # at the rules behind a signature
 
 
 @functools.cache
@@ -21,21 +34,54 @@ def state_dtype(height: int) -> np.dtype[np.void]:
     return np.dtype([*head, ("lost", "?"), ("unused", "u1"), ("rows", "<u2", (height,))])
 
 
+@functools.lru_cache(64)
 def signature(rules: Rules) -> int:
-    """The format version and the rules as one number, a byte each for version, options, height and width."""
-    options = (rules.randomizer == "bag") | (rules.overflow == "after_clear") << 1
-    return FORMAT_VERSION << 24 | options << 16 | rules.height << 8 | rules.width
+    """The format version and the rules as one 32-bit number. A rule at its default leaves no trace in it.
+
+    under `_OPTIONS`:       a byte each for the version, the options, the height and the width
+    under any other rules:  a set top bit, and 31 bits of a checksum
+    """
+    options = {name: value for name, value in rules.changes().items() if name not in ("width", "height")}
+    if options in _OPTIONS:
+        return int.from_bytes([FORMAT_VERSION, _OPTIONS.index(options), rules.height, rules.width])
+    described = repr((FORMAT_VERSION, rules.width, rules.height, sorted(options.items())))
+    return _CHECKSUM_BIT | zlib.crc32(described.encode())
+
+
+def _rules_behind(found: int, ours: Rules) -> Rules | None:
+    """The rules with this signature, if they can be told. A checksum is matched only on a board of our size."""
+    choices: dict[str, Collection[Any]] = {
+        rule.name: allowed_values(rule) or {rule.default, getattr(ours, rule.name)} for rule in dataclasses.fields(ours)
+    }
+    _, _, height, width = found.to_bytes(4)
+    if found & _CHECKSUM_BIT:
+        height, width = ours.height, ours.width
+    choices |= {"height": [height], "width": [width]}
+    for values in itertools.islice(itertools.product(*choices.values()), _MAX_GUESSES):
+        try:
+            guess = type(ours)(*values)
+        except Refusal:
+            continue
+        if signature(guess) == found:
+            return guess
+    return None
+
+
+def other_rules(theirs: Rules, ours: Rules) -> Refusal:
+    return Refusal(f"the state comes from a game with other rules ({theirs}), not from these ({ours})")
 
 
 def refusal(found: int, rules: Rules) -> Refusal:
     """Why a state with the signature `found` cannot be played under `rules`."""
-    version, options, height, width = found.to_bytes(4)
+    version = FORMAT_VERSION if found & _CHECKSUM_BIT else found >> 24
     if version > FORMAT_VERSION:
         return Refusal(f"the state has format version {version}: it is damaged, or needs a newer stew-tetris")
     if version == 0 or found == signature(rules):
         return Refusal("the state is damaged: it holds no valid board and piece")
-    theirs = f"{width}x{height}, {('uniform', 'bag')[options & 1]}, {'after' if options & 2 else 'before'}_clear"
-    return Refusal(f"the state comes from a game with other rules ({theirs}), not from these ({rules})")
+    theirs = _rules_behind(found, rules)
+    if theirs is None:
+        return Refusal(f"the state is damaged, or comes from a game with other rules than these ({rules})")
+    return other_rules(theirs, rules)
 
 
 def as_bytes(states: States) -> NDArray[np.uint8]:
@@ -110,11 +156,11 @@ class VectorState(NamedTuple):
 
 def as_states(games: States | np.void | GameState | VectorState, rules: Rules) -> States:
     """A snapshot, a record or a state array as a contiguous state array. The engine checks what each record holds."""
-    usual = state_dtype(rules.height)
+    dtype = state_dtype(rules.height)
     array = np.atleast_1d(games.array if isinstance(games, GameState | VectorState) else games)
-    if array.dtype.names == usual.names and array.ndim == 1:
+    if array.dtype.names == dtype.names and array.ndim == 1:
         if array.dtype["rows"].shape == (rules.height,):
-            return np.ascontiguousarray(array, usual)
+            return np.ascontiguousarray(array, dtype)
         if len(array):
             raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, rules)
     raise Refusal(
