@@ -14,7 +14,7 @@ from agents import evaluate
 from agents.policies.linear import published
 from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
 from tetris_gym import KERNEL, Rules, Simulator
-from tetris_gym.engine.game import KERNELS
+from tetris_gym.engine.instruction_sets import KERNELS
 
 COMMAND = Path(sys.executable).with_name("stew-tetris")
 BCTS = published("bcts")

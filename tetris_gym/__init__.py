@@ -1,32 +1,10 @@
 """Tetris for reinforcement learning. Importing this package registers `StewTetris-v0` with Gymnasium."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
 import gymnasium
+import lazy_loader
 
-if TYPE_CHECKING:
-    from tetris_gym.engine.game import KERNEL
-    from tetris_gym.env import TetrisEnv
-    from tetris_gym.rules import PIECES, Placement, Rules
-    from tetris_gym.simulator import Afterstates, Rollouts, Shortlist, Simulator
-    from tetris_gym.states import GameState, VectorState
-    from tetris_gym.vector_env import TetrisVectorEnv
-
-__all__ = [
-    "KERNEL",
-    "PIECES",
-    "Afterstates",
-    "GameState",
-    "Placement",
-    "Rollouts",
-    "Rules",
-    "Shortlist",
-    "Simulator",
-    "TetrisEnv",
-    "TetrisVectorEnv",
-    "VectorState",
-]
+# The names in __init__.pyi load on first use, which keeps registration as quick as importing Gymnasium.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # The engine checks order and arguments itself, and each wrapper would cost as much as a step.
 gymnasium.register(
@@ -36,16 +14,3 @@ gymnasium.register(
     order_enforce=False,
     disable_env_checker=True,
 )
-
-
-def __getattr__(name: str) -> Any:
-    """Load the public names on first use, which keeps registration as quick as importing Gymnasium."""
-    if name in __all__:
-        for module in ("rules", "states", "engine.game", "simulator", "env", "vector_env"):
-            if (found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None)) is not None:
-                return found
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tetris_gym import interface, rendering
-from tetris_gym.engine.episodes import Episodes
-from tetris_gym.rules import Overflow, Placement, Randomizer, Rules
+from tetris_gym.adapters.seeds import engine_seed, seed_from
+from tetris_gym.adapters.single import SingleAdapter
+from tetris_gym.engine.placements import PlacementEpisodes
+from tetris_gym.rules import Placement, Rules
 from tetris_gym.simulator import Afterstates, Simulator
 from tetris_gym.states import GameState
 
@@ -43,32 +45,29 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         placement, is a ValueError.
 
     Args:
-        width: Columns, 4 to 16.
-        height: Rows, 4 to 50.
+        size: The width and the height, which may also be given by name.
         features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of feature names.
         observation: `"features"`, `"board"` or `"afterstates"`.
-        randomizer: `"uniform"` draws pieces independently; `"bag"` deals shuffled sets of all seven.
-        overflow: A piece that sticks out of the top loses `"before_clear"`, or only `"after_clear"`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
+        rules: Any field of `Rules`, by name.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(
         self,
-        width: int = 10,
-        height: int = 10,
+        *size: int,
         features: str | Sequence[str] = "bcts",
         observation: str = "features",
-        randomizer: Randomizer = "uniform",
-        overflow: Overflow = "before_clear",
         render_mode: str | None = None,
+        **rules: Any,
     ) -> None:
-        self.rules = Rules(width, height, randomizer, overflow)
+        self.rules = Rules.from_arguments(size, rules)
         self.simulator = Simulator(self.rules, features)
         self.feature_names = list(self.simulator.feature_names)
         self.render_mode = interface.checked_render_mode(render_mode, self.metadata["render_modes"])
-        self._episode = Episodes(self.simulator.engine, observation)
+        self._episode = PlacementEpisodes(1, 0, 1, self.simulator.engine, observation)  # no time limit, and one thread
+        self._adapter = SingleAdapter(self._episode)
         self._window = rendering.Window(self.metadata["render_fps"]) if render_mode == "human" else None
         self.action_space = gymnasium.spaces.Discrete(self.rules.actions)
         self.observation_space = interface.observation_space(self.simulator.engine, observation)
@@ -81,33 +80,33 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._set_seed = interface.seed_from(generator)
+        self._set_seed = seed_from(generator)
         gymnasium.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
         if self._episode.started:
-            self._episode.reseed([interface.engine_seed(self._set_seed)])
+            self._episode.reseed([engine_seed(self._set_seed)])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Begin a game. Without a seed, the pieces continue from the last game's generator."""
         position = interface.starting_position(options, self.rules)
         if seed is not None:
-            self._episode.reset([0], [interface.engine_seed(seed)], *position)
+            self._episode.reset([0], [engine_seed(seed)], *position)
             super().reset(seed=int(seed))
         elif self._episode.started:
             self._episode.reset([0], [None], *position)
         else:
             first_seed = self.np_random_seed if self._set_seed is None else self._set_seed
-            self._episode.reset([0], [interface.engine_seed(first_seed)], *position)
+            self._episode.reset([0], [engine_seed(first_seed)], *position)
         return self._observe()
 
     def step(self, action: SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        transition = self._episode.step_one(action)
+        transition = self._adapter.step(action)
         if self._window is not None:
             self.render()
         return transition
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(A,): which actions are safe."""
-        return self._episode.masks()[0]
+        return self._adapter.started_episodes.masks()[0]
 
     def placements(self) -> list[Placement]:
         """The shape and column that each action stands for, for the current piece. Any further actions are masked."""
@@ -115,15 +114,16 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
 
     def afterstates(self) -> Afterstates:
         """The board, features and lines that each action leads to, and the mask."""
-        return Afterstates._make(self._episode.afterstates_one())
+        return Afterstates._make(self._adapter.started_episodes.first_afterstates())
 
     def clone_state(self) -> GameState:
         """A snapshot that includes the piece generator."""
-        return tuple.__new__(GameState, (self.rules, self._episode.states()))  # twice as quick as GameState(...)
+        data = self._adapter.started_episodes.states()
+        return tuple.__new__(GameState, (self.rules, data))  # twice as quick as GameState(...)
 
     def restore_state(self, state: interface.Snapshot, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         """Return to a snapshot or a simulator's state: to the same future, or with a seed to a fresh one."""
-        seeds = None if seed is None else [interface.engine_seed(seed)]
+        seeds = None if seed is None else [engine_seed(seed)]
         self._episode.restore(interface.state_bytes(state, self.rules), seeds, None)
         return self._observe()
 
@@ -139,7 +139,7 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
             self._window.close()
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
-        observed = self._episode.observe_one()
+        observed = self._adapter.observe()
         if self._window is not None:
             self.render()
         return observed

@@ -1,4 +1,4 @@
-"""What the single and the vector environment share: spaces, seeds, reset options and the checks on snapshots."""
+"""What the single and the vector environment share: spaces, reset options and the checks on snapshots."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +9,8 @@ from gymnasium import spaces
 from tetris_gym.engine.game import Engine
 from tetris_gym.errors import Refusal
 from tetris_gym.features import upper_bounds
-from tetris_gym.rules import Rules, piece_index, whole_number
-from tetris_gym.states import GameState, States, VectorState, as_states, pack_boards
+from tetris_gym.rules import Rules, piece_index
+from tetris_gym.states import GameState, States, VectorState, as_states, other_rules, pack_boards
 
 Snapshot = GameState | VectorState | States | np.void  # from `clone_state`, or from the simulator
 
@@ -32,24 +32,6 @@ def checked_render_mode(mode: str | None, modes: list[str]) -> str | None:
     return mode
 
 
-def engine_seed(seed: object) -> int:
-    """Check a user's seed, and fold one of more than 64 bits into that many."""
-    if type(seed) is int and 0 <= seed < 1 << 64:
-        return seed
-    if isinstance(seed, int) and seed >= 1 << 64:
-        return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-    return whole_number("seed", seed, 0, (1 << 64) - 1)
-
-
-def seed_from(generator: np.random.Generator) -> int:
-    """The seed for a generator that a user sets. One that is fresh from seed s stands for s, as in `reset(seed=s)`."""
-    state, made_from = generator.bit_generator.state, getattr(generator.bit_generator.seed_seq, "entropy", None)
-    drawn = int(generator.integers(1 << 63))  # in either case, so that two environments can share one generator
-    if isinstance(made_from, int) and state == np.random.PCG64(made_from).state:
-        return made_from
-    return drawn
-
-
 def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[bytes | None, int]:
     """Read the options of `reset`: the board as the bytes of a state or None, and the piece or -1."""
     if not options:
@@ -68,5 +50,5 @@ def state_bytes(state: Snapshot, rules: Rules) -> bytes:
     if type(state.data) is not bytes:
         raise Refusal(f"the state is damaged: its data are a {type(state.data).__name__}, not bytes")
     if state.rules is not rules and state.rules != rules:
-        raise Refusal(f"the state comes from a game with other rules ({state.rules}), not from these ({rules})")
+        raise other_rules(state.rules, rules)
     return state.data

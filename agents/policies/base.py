@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
-from tetris_gym.engine.episodes import OBSERVATIONS
+from tetris_gym.engine.placements import OBSERVATIONS
 from tetris_gym.states import States, as_bytes
 
 _COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.ValuePolicy")

@@ -1,11 +1,11 @@
 import pytest
 
-from tetris_gym.engine import game
+from tetris_gym.engine import instruction_sets
 
 
-@pytest.fixture(params=game.KERNELS, scope="module")
+@pytest.fixture(params=instruction_sets.KERNELS, scope="module")
 def kernel(request):
     """Runs a test on each kernel that this processor has."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(game, "KERNEL", request.param)
+        patch.setattr(instruction_sets, "KERNEL", request.param)
         yield request.param

@@ -1,1 +1,1 @@
-"""The compiled game. It knows nothing of Gymnasium, and trusts the shapes of the arrays that it is given."""
+"""The compiled game. It knows no environment library, and trusts the shapes of the arrays that it is given."""

@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
-from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, place, read, save
-from tetris_gym.engine.layout cimport SLOTS, Board, Game, Kernel, Spec, Table, Turn
+from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, place, read_state, scale_weights, write_state
+from tetris_gym.engine.layout cimport MAX_SLOTS, Board, Game, Kernel, Spec, Table, Turn
 
 
 cdef enum:
@@ -13,18 +13,12 @@ cdef enum:
 
 ctypedef struct Seat:
     Game game
-    float weights[SLOTS]
+    float weights[MAX_SLOTS]
     Py_ssize_t source  # the game's index
     int64_t placed
 
 
-cdef inline void scale(const Spec* spec, const float* weights, float* scaled) noexcept nogil:
-    cdef int k
-    for k in range(spec.features):
-        scaled[k] = weights[k] * spec.unit[k]
-
-
-cdef inline void write_one(const Spec* spec, const Table* table, int action, float* out) noexcept nogil:
+cdef inline void write_features_of(const Spec* spec, const Table* table, int action, float* out) noexcept nogil:
     cdef int k
     for k in range(spec.features):
         out[k] = table.value[spec.slot[k]][action] * spec.unit[k]
@@ -36,10 +30,10 @@ def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pie
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
             deal_first(engine.spec, &game.status, pieces[i])
             judge(engine.spec, engine.kernel, &game)
-            save(engine.spec, &game, &states[i, 0])
+            write_state(engine.spec, &game, &states[i, 0])
 
 
 def check(Engine engine not None, const uint8_t[:, ::1] states):
@@ -48,7 +42,7 @@ def check(Engine engine not None, const uint8_t[:, ::1] states):
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
 
 
 def unpack(Engine engine not None, const uint8_t[:, ::1] states, uint8_t[:, :, ::1] boards):
@@ -56,7 +50,7 @@ def unpack(Engine engine not None, const uint8_t[:, ::1] states, uint8_t[:, :, :
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
             write_board(engine.spec, &game.board, &boards[i, 0, 0])
 
 
@@ -69,7 +63,7 @@ def afterstates(
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
             describe(
                 engine.spec, engine.kernel, &game, pieces[i],
                 &boards[i, 0, 0, 0] if boards.shape[2] else NULL, &features[i, 0, 0], &lines[i, 0], &mask[i, 0],
@@ -83,16 +77,16 @@ def shortlist(
 ):
     """Fill in the best safe placements, best first. The entries past the last safe one are left alone."""
     cdef const Spec* spec = engine.spec
-    cdef float scaled[SLOTS]
+    cdef float scaled[MAX_SLOTS]
     cdef Game game
     cdef Board after
     cdef Table table
     cdef Py_ssize_t i, rank
     cdef int action, piece
-    scale(spec, &weights[0], scaled)
+    scale_weights(spec, &weights[0], scaled)
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
             if game.status.lost and pieces[i] < 0:
                 continue
             piece = pieces[i] if pieces[i] >= 0 else game.status.piece
@@ -103,8 +97,8 @@ def shortlist(
                 after = game.board
                 actions[i, rank] = action
                 lines[i, rank] = place(spec, &after, piece, action, table.landing[action])
-                memcpy(&rows[i, rank, 0], after.rows, 2 * spec.height)
-                write_one(spec, &table, action, &features[i, rank, 0])
+                memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
+                write_features_of(spec, &table, action, &features[i, rank, 0])
                 action = engine.kernel.next_best(&table, action)
 
 
@@ -116,14 +110,14 @@ def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] acti
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
+            read_state(engine, &states[i, 0], &game)
             engine.kernel.scan(spec, &game.board, game.status.piece, NULL, &table)
-            if not game.status.lost and table.safe_bits >> actions[i] & 1:
+            if not game.status.lost and (table.safe_bits >> actions[i]) & 1:
                 lines[i] = advance(spec, &game, actions[i], table.landing[actions[i]])
                 judge(spec, engine.kernel, &game)
             else:
                 game.status.lost = True
-            save(spec, &game, &states[i, 0])
+            write_state(spec, &game, &states[i, 0])
 
 
 def play(
@@ -139,17 +133,20 @@ def play(
     cdef int i, playing = 0
     with nogil:
         while playing or waiting < states.shape[0]:
+            # Fill the empty seats.
             while playing < SEATS and waiting < states.shape[0]:
                 seat = &seats[playing]
-                read(engine, &states[waiting, 0], &seat.game)
-                scale(spec, &weights[waiting, 0], seat.weights)
+                read_state(engine, &states[waiting, 0], &seat.game)
+                scale_weights(spec, &weights[waiting, 0], seat.weights)
                 seat.source, seat.placed = waiting, 0
                 waiting += 1
                 playing += 1
+            # Choose a move in every game.
             for i in range(playing):
                 turns[i].board, turns[i].weights = &seats[i].game.board, seats[i].weights
                 turns[i].piece = seats[i].game.status.piece
             kernel.choose_all(spec, turns, playing)
+            # Make the moves. A game that is over gives its seat to the last one.
             for i in range(playing - 1, -1, -1):
                 seat = &seats[i]
                 if turns[i].action >= 0 and seat.placed < pieces and not seat.game.status.lost:
@@ -157,7 +154,7 @@ def play(
                     seat.placed += 1
                     continue
                 seat.game.status.lost |= turns[i].action < 0
-                save(spec, &seat.game, &states[seat.source, 0])
+                write_state(spec, &seat.game, &states[seat.source, 0])
                 placed[seat.source] += seat.placed
                 playing -= 1
                 if i < playing:
@@ -172,7 +169,7 @@ def rollouts(
     """Play each safe candidate and then greedily, `length` pieces in all, once with each of the state's generators."""
     cdef const Spec* spec = engine.spec
     cdef const Kernel* kernel = engine.kernel
-    cdef float scaled[SLOTS]
+    cdef float scaled[MAX_SLOTS]
     cdef Game start, game
     cdef Table first
     cdef Table later[2]  # the scan that finds a loss must not overwrite the last placement's features
@@ -180,18 +177,21 @@ def rollouts(
     cdef Py_ssize_t i, repeat
     cdef int candidate, action, following, pieces
     cdef double total, worth
-    scale(spec, &weights[0], scaled)
+    scale_weights(spec, &weights[0], scaled)
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &start)
+            read_state(engine, &states[i, 0], &start)
             kernel.scan(spec, &start.board, start.status.piece, NULL, &first)
             for candidate in range(spec.actions):
-                if start.status.lost or not (candidates[i, candidate] and first.safe_bits >> candidate & 1):
+                if start.status.lost or not (candidates[i, candidate] and (first.safe_bits >> candidate) & 1):
                     continue
                 for repeat in range(generators.shape[1]):
                     game = start
                     game.status.generator = generators[i, repeat]
-                    table, action, total, worth, pieces = &first, candidate, 0, 1, 0
+                    table, action = &first, candidate
+                    total = 0  # the sum over t of discount^t * lines_t
+                    worth = 1  # discount^t
+                    pieces = 0
                     while True:
                         total += worth * advance(spec, &game, action, table.landing[action])
                         worth *= discount
@@ -206,5 +206,5 @@ def rollouts(
                         table, action = &later[pieces & 1], following
                     returns[i, candidate, repeat] = total
                     placed[i, candidate, repeat] = pieces
-                    save(spec, &game, &ends[i, candidate, repeat, 0])
-                    write_one(spec, table, action, &features[i, candidate, repeat, 0])
+                    write_state(spec, &game, &ends[i, candidate, repeat, 0])
+                    write_features_of(spec, table, action, &features[i, candidate, repeat, 0])

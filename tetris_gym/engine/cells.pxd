@@ -8,9 +8,18 @@ from tetris_gym.engine.layout cimport Board, Game, Kernel, Spec, Table
 
 
 cdef inline uint64_t spread(uint64_t bits) noexcept nogil:
-    """The low 8 bits as 8 bytes: copy them to every byte, keep bit i in byte i, and carry it to the byte's top."""
-    bits = ((bits & 255) * 0x0101010101010101ULL) & 0x8040201008040201ULL
-    return ((bits + 0x7f7f7f7f7f7f7f7fULL) >> 7) & 0x0101010101010101ULL
+    """The low 8 bits as 8 bytes of 0 or 1. For the bits hgfedcba:
+
+                                 byte 2     byte 1     byte 0
+        copy to every byte       hgfedcba   hgfedcba   hgfedcba
+        keep bit i in byte i     00000c00   000000b0   0000000a
+        add 01111111             c.......   b.......   a.......    any set bit carries to the top
+        move the top bit down    0000000c   0000000b   0000000a
+    """
+    cdef uint64_t copies = (bits & 255) * 0x0101010101010101ULL
+    cdef uint64_t own_bits = copies & 0x8040201008040201ULL
+    cdef uint64_t carried = own_bits + 0x7f7f7f7f7f7f7f7fULL
+    return (carried >> 7) & 0x0101010101010101ULL
 
 
 cdef inline void write_bits(uint64_t bits, int count, uint8_t* out) noexcept nogil:
@@ -50,7 +59,7 @@ cdef inline void write_afterstates(
     cdef int action, landing, stop, size = spec.width * spec.height
     write_board(spec, board, before)
     for action in range(spec.actions):
-        if table.safe_bits >> action & 1:
+        if (table.safe_bits >> action) & 1:
             after = board[0]
             landing = table.landing[action]
             stop = landing + spec.pieces[piece].height[action]
@@ -79,7 +88,7 @@ cdef inline void describe(
     kernel.write_features(spec, &table, features)
     write_bits(table.safe_bits, spec.actions, mask)
     for action in range(table.actions):
-        lines[action] = table.lines[action] & table.safe[action]
+        lines[action] = table.lines[action] & table.safe[action]  # `safe` is all ones or zero
     memset(lines + table.actions, 0, (spec.actions - table.actions) * sizeof(int64_t))
     if boards != NULL:
         write_afterstates(spec, &game.board, piece, &table, boards)

@@ -2,9 +2,6 @@ from collections.abc import Sequence
 
 from tetris_gym.rules import Rules
 
-KERNELS: tuple[str, ...]
-KERNEL: str
-
 class Engine:
     rules: Rules
     feature_names: tuple[str, ...]

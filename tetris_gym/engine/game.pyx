@@ -1,49 +1,24 @@
-"""Picks the kernel for this processor, and lays out the tables that it reads."""
+"""Lays out rules and features as the tables that the kernel reads."""
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdlib cimport free
 
-from tetris_gym.engine.layout cimport MAX_ACTIONS, MAX_WIDTH, Piece
+from tetris_gym.engine.layout cimport CACHE_LINE, MAX_ACTIONS, MAX_HEIGHT, MAX_WIDTH, SLOT_COUNT, Piece, on_cache_line
 
-import importlib
-import os
-
+from tetris_gym.engine import instruction_sets
 from tetris_gym.errors import Refusal
 from tetris_gym.features import SLOTS, feature_names
 from tetris_gym.rules import Rules
 from tetris_gym.states import refusal, signature
 
+if len(SLOTS) != SLOT_COUNT or SLOTS.index("max_height") != MAX_HEIGHT or len(SLOTS) > 64:
+    raise ImportError("features.SLOTS must match the Slot enum in engine/layout.pxd, as built, and have at most 64")
 
-cdef extern from "<stdlib.h>":
-    void* aligned_alloc(size_t alignment, size_t size)
-
-cdef extern from *:
-    """
-    #ifdef __x86_64__
-    #define has(feature) __builtin_cpu_supports(feature)
-    #else
-    #define has(feature) 0
-    #endif
-    #define has_avx2() (has("avx2") && has("bmi") && has("bmi2") && has("popcnt") && has("fma"))
-    #define has_avx512() (has_avx2() && has("avx512bw") && has("avx512vl") && has("avx512bitalg"))
-    """
-    bint has_avx2()
-    bint has_avx512()
-
-KERNELS = ("baseline",) + ("avx2",) * bool(has_avx2()) + ("avx512",) * bool(has_avx512())
-KERNEL = os.environ.get("STEW_KERNEL") or KERNELS[len(KERNELS) - 1]
 cdef int FAR = 1000  # higher than any board
 
 
-cdef const Kernel* load_kernel(name) except NULL:
-    if name not in KERNELS:
-        raise Refusal(f"STEW_KERNEL must be one that this processor runs, {', '.join(KERNELS)}; not {name!r}")
-    module = importlib.import_module(f"tetris_gym.engine.kernel_{name}")
-    return <const Kernel*>PyCapsule_GetPointer(module.capsule, b"tetris_gym.kernel")
-
-
 cdef void lay_out(Piece* piece, list placements, int lanes):
-    cdef int action, x, y, column
+    cdef int action, x, y, column, height, first
     cdef const uint8_t[:, :] shape
     piece.actions = len(placements)
     for action in range(MAX_ACTIONS):
@@ -51,14 +26,16 @@ cdef void lay_out(Piece* piece, list placements, int lanes):
         for x in range(MAX_WIDTH):
             piece.underside[x][action] = FAR
     for action, (shape, column) in enumerate(placements):
-        piece.height[action] = shape.shape[0]
-        piece.tallest[action - action % lanes] = max(piece.tallest[action - action % lanes], shape.shape[0])
-        for y in range(shape.shape[0] - 1, -1, -1):
+        height = shape.shape[0]
+        first = action - action % lanes  # of the vector that holds this action
+        piece.height[action] = height
+        piece.tallest[first] = max(piece.tallest[first], height)
+        for y in reversed(range(height)):  # downward, so that the lowest cell of a column is written last
             for x in range(shape.shape[1]):
-                if shape[shape.shape[0] - 1 - y, x]:
+                if shape[height - 1 - y, x]:
                     piece.cells[y][action] |= 1 << (column + x)
                     piece.underside[column + x][action] = y
-            piece.packed[action] |= <uint64_t>piece.cells[y][action] << 16 * y
+            piece.packed[action] |= <uint64_t>piece.cells[y][action] << (16 * y)
 
 
 cdef class Engine:
@@ -69,12 +46,14 @@ cdef class Engine:
             raise Refusal(f"rules must be a tetris_gym.Rules, not {rules!r}")
         self.rules = rules
         self.feature_names = feature_names(features, rules.width)
-        self.kernel_name = KERNEL
-        self.kernel = load_kernel(self.kernel_name)
-        cdef Spec* spec = <Spec*>aligned_alloc(64, sizeof(Spec))
-        if spec == NULL:
+        self.kernel_name = instruction_sets.best_built(instruction_sets.ENGINE_KERNEL, instruction_sets.KERNEL)
+        capsule = instruction_sets.load(instruction_sets.ENGINE_KERNEL).capsule
+        self.kernel = <const Kernel*>PyCapsule_GetPointer(capsule, b"tetris_gym.kernel")
+        self.allocation = PyMem_Calloc(1, sizeof(Spec) + CACHE_LINE)
+        if self.allocation == NULL:
             raise MemoryError
-        self.spec = <Spec*>memset(spec, 0, sizeof(Spec))
+        cdef Spec* spec = <Spec*>on_cache_line(self.allocation)
+        self.spec = spec
         spec.width, spec.height, spec.actions = rules.width, rules.height, rules.actions
         spec.bag = rules.randomizer == "bag"
         spec.after_clear = rules.overflow == "after_clear"
@@ -92,7 +71,7 @@ cdef class Engine:
         raise refusal(game.status.signature, self.rules)
 
     def __dealloc__(self):
-        free(self.spec)
+        PyMem_Free(self.allocation)
 
     def __reduce__(self):
         return Engine, (self.rules, self.feature_names)

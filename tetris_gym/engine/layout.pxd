@@ -7,13 +7,17 @@ cdef enum:
     MAX_WIDTH = 16
     MAX_ROWS = 80      # the tallest board, a piece above it, and room for copies of 16 rows at a time
     MAX_ACTIONS = 64
+    CACHE_LINE = 64    # bytes
 
-cdef enum Slot:        # in the order of features.SLOTS
+# Where a table keeps each feature, in the order of features.SLOTS. `Spec.wanted` has bits for 64 of them.
+cdef enum Slot:
     ROWS_WITH_HOLES, COLUMN_TRANSITIONS, HOLES, LANDING_HEIGHT, CUMULATIVE_WELLS, ROW_TRANSITIONS, ERODED_CELLS
-    HOLE_DEPTH, WELL_RUNS, PATTERN_DIVERSITY, MAX_HEIGHT
+    HOLE_DEPTH, WELL_RUNS, PATTERN_DIVERSITY
+    MAX_HEIGHT         # this and all later slots are filled by `measure_heights`
     HEIGHT_0
-    HEIGHT_DIFFERENCE_0 = 27
-    SLOTS = 48         # 42, rounded up to whole blocks of eight
+    HEIGHT_DIFFERENCE_0 = HEIGHT_0 + MAX_WIDTH
+    SLOT_COUNT = HEIGHT_DIFFERENCE_0 + MAX_WIDTH - 1
+    MAX_SLOTS = (SLOT_COUNT + 7) & ~7  # rounded up to whole blocks of eight
 
 cdef extern from *:
     """
@@ -40,8 +44,8 @@ ctypedef struct Spec:
     uint16_t full_row
     uint32_t signature              # the rules as one number, which every stored state carries
     int features
-    uint8_t slot[SLOTS]             # of each feature, in the user's order
-    float unit[SLOTS]               # 0.5 for the landing height, which is kept doubled; otherwise 1
+    uint8_t slot[MAX_SLOTS]             # of each feature, in the user's order
+    float unit[MAX_SLOTS]               # 0.5 for the landing height, which is kept doubled; otherwise 1
     uint64_t wanted                 # a bit for each slot in use
 
 ctypedef struct Board:
@@ -50,7 +54,7 @@ ctypedef struct Board:
 
 # What a scan finds for each action. Only the entries of safe actions mean anything.
 ctypedef struct Table:
-    PerAction value[SLOTS]
+    PerAction value[MAX_SLOTS]
     PerAction landing               # the row of the piece's lowest cell
     PerAction lines
     PerAction safe                  # all ones or zero
@@ -89,3 +93,8 @@ ctypedef struct Status:
 ctypedef struct Game:
     Status status
     Board board
+
+
+cdef inline uint8_t* on_cache_line(void* memory) noexcept nogil:
+    """The first address from `memory` on that starts a cache line. Allocate CACHE_LINE bytes more for it."""
+    return <uint8_t*>memory + (CACHE_LINE - <size_t>memory % CACHE_LINE) % CACHE_LINE

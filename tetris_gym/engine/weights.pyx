@@ -23,9 +23,10 @@ def rescale(const double[:, ::1] weights, float[:, ::1] out):
             if fabs(weights[i, k]) > 1e-4 * largest:
                 unit = min(unit, fabs(weights[i, k]))
         whole = unit > 0
-        for k in range(weights.shape[1] * whole):
-            ratio = weights[i, k] / unit
-            whole &= fabs(ratio - rint(ratio)) <= 1e-12 * fabs(ratio)
+        if whole:
+            for k in range(weights.shape[1]):
+                ratio = weights[i, k] / unit
+                whole &= fabs(ratio - rint(ratio)) <= 1e-12 * fabs(ratio)
         frexp(largest, &exponent)
         for k in range(weights.shape[1]):
             out[i, k] = weights[i, k] / unit if whole else ldexp(weights[i, k], -exponent)

@@ -1,7 +1,7 @@
 """A policy that plays the afterstate which a small network finds least likely to lose. It needs no torch."""
 
 import base64
-import importlib
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from agents.policies.base import Policy, plays_compiled
 from agents.policies.linear import published
+from agents.policies.value.search import ShortlistSearch
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
-from tetris_gym.engine.game import KERNEL
+from tetris_gym.engine import instruction_sets
 from tetris_gym.rules import whole_number
 from tetris_gym.states import States, as_bytes
 from tetris_gym.threads import run_on_rows
@@ -27,7 +28,7 @@ _SLICE = 20_000  # pieces in one compiled call, so that Ctrl-C is noticed at onc
 
 
 def _compiled() -> Any:
-    return importlib.import_module(f"agents.policies.value.network_{'baseline' if KERNEL == 'baseline' else 'avx2'}")
+    return instruction_sets.load("agents.policies.value.network")
 
 
 def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
@@ -61,10 +62,11 @@ class ValuePolicy(Policy):
         if any(layer.ndim != 2 or layer.dtype != np.int16 for layer in self.layers):
             raise Refusal("each layer must be a matrix of int16")
         self.hidden = [layer.shape[1] for layer in self.layers[:-1]]
-        needed, shapes = layer_shapes(self.rules, self.hidden), [layer.shape for layer in self.layers]
+        needed = layer_shapes(self.rules, self.hidden)
+        shapes = [layer.shape for layer in self.layers]
         if shapes != needed:
             raise Refusal(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
-        self._network = _compiled().Network(self.layers, SHORTLIST.weights, self.candidates)
+        self._search = ShortlistSearch(_compiled().Network(self.layers), SHORTLIST.weights, self.candidates)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.layers, self.candidates, self.rules)
@@ -73,7 +75,7 @@ class ValuePolicy(Policy):
         """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
         states = simulator.copy(states)
         actions, values = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
-        self._run(self._network.choose, simulator, _SLICE // 10, (as_bytes(states), actions, values))
+        self._run(self._search.choose, simulator, _SLICE // 10, (as_bytes(states), actions, values))
         return actions, values
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
@@ -82,11 +84,13 @@ class ValuePolicy(Policy):
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
         if not plays_compiled(self):
             return super().play(simulator, states, max_pieces)
-        states, left = simulator.copy(states), whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        states = simulator.copy(states)
+        left = whole_number("max_pieces", max_pieces, 0, 1 << 62)
         placed = np.zeros(len(states), np.int64)
         while left and not states["lost"].all():
             pieces = min(left, _SLICE)
-            self._run(self._network.play, simulator, -(-_SLICE // 10 // pieces), (as_bytes(states), placed), pieces)
+            games_in_a_slice = math.ceil(_SLICE / (10 * pieces))
+            self._run(self._search.play, simulator, games_in_a_slice, (as_bytes(states), placed), pieces)
             left -= pieces
         simulator.count_calls(int(placed.sum()))
         return states, placed

@@ -1,18 +1,19 @@
-# Plays by a value network in whole numbers, so every instruction set plays alike. Each network_*.pyx builds this.
+# Evaluates a value network in whole numbers, so every instruction set agrees. Each network_*.pyx builds this.
 #
 # Activations count in units of 2^-9 and stop at 6; the weights after the first layer count in units of 2^-10.
 # Sums wrap around, so no weights, however wild, can do worse than play badly.
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from agents.policies.value.patterns cimport MAX_PATTERNS, find_patterns, pattern_count
-from tetris_gym.engine cimport lanes as v
-from tetris_gym.engine.game cimport Engine, advance, judge, place, read, save
-from tetris_gym.engine.heights cimport column_heights
-from tetris_gym.engine.lanes cimport LANES, Lanes, load, splat, store
-from tetris_gym.engine.layout cimport MAX_ACTIONS, SLOTS, Board, Game, Spec, Table
+from agents.policies.value.search cimport Evaluator
+from tetris_gym.engine.game cimport Engine, read_state
+from tetris_gym.engine.kernels cimport lanes as v
+from tetris_gym.engine.kernels.heights cimport column_heights
+from tetris_gym.engine.kernels.lanes cimport LANES, Lanes, load, splat, store
+from tetris_gym.engine.layout cimport CACHE_LINE, Board, Game, Spec, on_cache_line
 
 import numpy as np
 
@@ -33,13 +34,15 @@ cdef extern from *:
     """
     ctypedef unsigned int Sums "sums_t"                 # half as many lanes, of 32 bits
     Sums multiply_pairs(Lanes, Lanes) noexcept nogil    # signed products, neighbours added
-    Lanes interleave(Sums even, Sums odd) noexcept nogil
+    Lanes interleave(Sums even, Sums odd) noexcept nogil  # their low halves: even[0], odd[0], even[1], ...
 
 cdef enum:
     BLOCK = 32        # every layer has a multiple of this many units
     MAX_UNITS = 512
     MAX_LAYERS = 4    # between the first and the output
-    CEILING = 6 << 9
+    ACTIVATION_BITS = 9
+    WEIGHT_BITS = 10
+    CEILING = 6 << ACTIVATION_BITS
 
 ctypedef struct Layer:
     const uint16_t* weights  # [block of units][pair of inputs][even or odd units][16 of them][input of the pair]
@@ -48,10 +51,12 @@ ctypedef struct Layer:
 
 
 cdef inline void activate(Lanes sums, uint16_t* out) noexcept nogil:
-    (<Lanes*>out)[0] = splat(CEILING) - v.larger(splat(CEILING) - v.larger(sums, splat(0)), splat(0))
+    """min(max(x, 0), CEILING), by min(y, c) = c - max(c - y, 0)."""
+    cdef Lanes positive = v.larger(sums, splat(0))
+    (<Lanes*>out)[0] = splat(CEILING) - v.larger(splat(CEILING) - positive, splat(0))
 
 
-cdef inline int describe(const Spec* spec, const Board* board, int32_t* patterns) noexcept nogil:
+cdef inline int board_patterns(const Spec* spec, const Board* board, int32_t* patterns) noexcept nogil:
     cdef uint16_t heights[16]
     cdef int first = 0
     while first < spec.width:
@@ -78,7 +83,9 @@ cdef inline void add_rows(
 
 
 cdef inline void multiply(const Layer* layer, const uint16_t* inputs, uint16_t* out) noexcept nogil:
-    cdef Sums sums[8]
+    """out = activate(biases + inputs @ weights), for a block of units and a pair of inputs at a time."""
+    cdef Sums sums[8]  # of the block's even units, and then of its odd ones
+    cdef Lanes rounded
     cdef const uint16_t* weights = layer.weights
     cdef uint32_t pair
     cdef int first, i, k, vectors = BLOCK // LANES
@@ -91,7 +98,8 @@ cdef inline void multiply(const Layer* layer, const uint16_t* inputs, uint16_t* 
                 sums[k] += multiply_pairs(v.splat_pair(pair), load(weights + k * LANES))
             weights += 2 * BLOCK
         for k in range(vectors):
-            activate(interleave(sums[k] >> 10, sums[vectors + k] >> 10), out + first + k * LANES)
+            rounded = interleave(sums[k] >> <int>WEIGHT_BITS, sums[vectors + k] >> <int>WEIGHT_BITS)
+            activate(rounded, out + first + k * LANES)
 
 
 def count_patterns(int width, int height):
@@ -107,117 +115,69 @@ def list_patterns(Engine engine not None, const uint8_t[:, ::1] states):
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read(engine, &states[i, 0], &game)
-            starts[i + 1] = starts[i] + describe(spec, &game.board, &found[starts[i]])
+            read_state(engine, &states[i, 0], &game)
+            starts[i + 1] = starts[i] + board_patterns(spec, &game.board, &found[starts[i]])
     return found.base[:starts[states.shape[0]]], starts.base
 
 
 @cython.final
-cdef class Network:
-    """Layers whose shapes `ValuePolicy` has checked, laid out for the vector units. Threads may share it."""
+cdef class Network(Evaluator):
+    """Layers whose shapes `ValuePolicy` has checked, laid out for the vector units."""
 
-    cdef list arrays
-    cdef const uint16_t* table
+    cdef list arrays  # which own the memory below
+    cdef const uint16_t* first_layer
     cdef const int16_t* output
     cdef Layer layers[MAX_LAYERS]
-    cdef float shortlist[SLOTS]
-    cdef int units, depth, candidates
+    cdef int first_units, depth
 
-    def __cinit__(self, layers, shortlist, int candidates):
+    def __cinit__(self, layers):
+        first, *middle, output = layers
+        self.unit = 1.0 / (1 << (ACTIVATION_BITS + WEIGHT_BITS))
         self.arrays = []
-        self.table, self.units = <const uint16_t*>self.keep(layers[0]), layers[0].shape[1]
-        self.depth, self.candidates = len(layers) - 2, candidates
-        for k in range(self.depth):
-            inputs, units = layers[k + 1].shape[0] - 1, layers[k + 1].shape[1]
-            weights = layers[k + 1][:inputs].reshape(inputs // 2, 2, -1, 16, 2).transpose(2, 0, 4, 3, 1)
-            biases = layers[k + 1][inputs].astype(np.int32).reshape(-1, 16, 2).transpose(0, 2, 1)
+        self.first_layer = <const uint16_t*>self.keep(first)
+        self.first_units = first.shape[1]
+        self.depth = len(middle)
+        for k, matrix in enumerate(middle):
+            inputs, units = matrix.shape[0] - 1, matrix.shape[1]
+            # The axes [pair of inputs][input of the pair][block][16 units][even or odd] go into the order of `Layer`.
+            weights = matrix[:inputs].reshape(inputs // 2, 2, -1, 16, 2).transpose(2, 0, 4, 3, 1)
+            biases = matrix[inputs].astype(np.int32).reshape(-1, 16, 2).transpose(0, 2, 1)
             self.layers[k].weights = <const uint16_t*>self.keep(weights)
-            self.layers[k].biases = <const uint32_t*>self.keep((biases + 1) << 9)  # the 1 rounds the sum to nearest
+            # A bias is the weight of an input of 1. The added 1 becomes half of what `multiply` shifts away, so that
+            # it rounds to nearest.
+            self.layers[k].biases = <const uint32_t*>self.keep((biases + 1) << <int>ACTIVATION_BITS)
             self.layers[k].inputs, self.layers[k].units = inputs, units
-        self.output = <const int16_t*>self.keep(layers[self.depth + 1])
-        for k, weight in enumerate(shortlist):
-            self.shortlist[k] = weight
+        self.output = <const int16_t*>self.keep(output)
 
     cdef const void* keep(self, array) except NULL:
         """A copy that starts on a cache line."""
-        cdef uint8_t[::1] room = np.empty(array.nbytes + 64, np.uint8)
-        cdef Py_ssize_t skip = -<size_t>&room[0] & 63
-        np.ndarray(array.shape, array.dtype, room.base, skip)[...] = array
+        cdef uint8_t[::1] room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+        cdef uint8_t* start = on_cache_line(&room[0])
+        np.ndarray(array.shape, array.dtype, room.base, start - &room[0])[...] = array
         self.arrays.append(room.base)
-        return &room[skip]
+        return start
 
-    cdef inline int32_t value(self, const int32_t* patterns, int count) noexcept nogil:
-        """In units of 2^-19."""
-        cdef uint16_t active[2][MAX_UNITS]
-        cdef int k, first = 0, units = self.units
-        cdef uint32_t total = 0
+    cdef int32_t value(self, const Spec* spec, const Board* board) noexcept nogil:
+        cdef int32_t patterns[MAX_PATTERNS]
+        cdef int count = board_patterns(spec, board, patterns)
+        cdef uint16_t active[2][MAX_UNITS]  # layer k reads active[k % 2], and writes the other
+        cdef int k, first = 0, units = self.first_units
+
+        # The first layer is the sum of the patterns' rows: eight vectors of units at a time, and then the rest.
         while first + 8 * LANES <= units:
-            add_rows(self.table + first, units, patterns, count, 8, active[0] + first)
+            add_rows(self.first_layer + first, units, patterns, count, 8, active[0] + first)
             first += 8 * LANES
         while first < units:
-            add_rows(self.table + first, units, patterns, count, BLOCK // LANES, active[0] + first)
+            add_rows(self.first_layer + first, units, patterns, count, BLOCK // LANES, active[0] + first)
             first += BLOCK
+
         for k in range(self.depth):
-            multiply(&self.layers[k], active[k & 1], active[~k & 1])
+            multiply(&self.layers[k], active[k % 2], active[(k + 1) % 2])
             units = self.layers[k].units
+
+        # value = bias + activations . weights
+        cdef const uint16_t* last = active[self.depth % 2]
+        cdef uint32_t total = <uint32_t>self.output[units] << <int>ACTIVATION_BITS
         for k in range(units):
-            total += <uint32_t>(<int16_t>active[self.depth & 1][k] * self.output[k])
-        return <int32_t>(total + (<uint32_t>self.output[units] << 9))
-
-    cdef int best(self, Engine engine, const Game* game, Table* table, int32_t* least) noexcept nogil:
-        """The shortlisted action of least value, the earlier of equal ones; or -1 if none is safe."""
-        cdef const Spec* spec = engine.spec
-        cdef float scaled[SLOTS]
-        cdef int32_t patterns[MAX_PATTERNS]
-        cdef int actions[MAX_ACTIONS]
-        cdef Board after
-        cdef int32_t value
-        cdef int k, count = 0, chosen = -1, piece = game.status.piece
-        for k in range(spec.features):
-            scaled[k] = self.shortlist[k] * spec.unit[k]
-        actions[0] = engine.kernel.scan(spec, &game.board, piece, scaled, table)
-        while actions[count] >= 0:
-            count += 1
-            actions[count] = engine.kernel.next_best(table, actions[count - 1]) if count < self.candidates else -1
-        for k in range(count):
-            after = game.board
-            place(spec, &after, piece, actions[k], table.landing[actions[k]])
-            value = self.value(patterns, describe(spec, &after, patterns))
-            if k == 0 or value < least[0]:
-                chosen, least[0] = actions[k], value
-        return chosen
-
-    def choose(self, Engine engine not None, const uint8_t[:, ::1] states, int64_t[::1] actions, float[::1] values):
-        """The best action for each state's piece and its afterstate's value, or -1 and 0 where none is safe."""
-        cdef Game game
-        cdef Table table
-        cdef int32_t least
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(states.shape[0]):
-                read(engine, &states[i, 0], &game)
-                least = 0
-                actions[i] = self.best(engine, &game, &table, &least)
-                values[i] = least / <float>(1 << 19)
-
-    def play(self, Engine engine not None, uint8_t[:, ::1] states, int64_t[::1] placed, int64_t pieces):
-        """Play each game until it is lost or `pieces` more are placed."""
-        cdef Game game
-        cdef Table table
-        cdef int32_t least = 0
-        cdef int64_t count
-        cdef Py_ssize_t i
-        cdef int action
-        with nogil:
-            for i in range(states.shape[0]):
-                read(engine, &states[i, 0], &game)
-                count = 0
-                while count < pieces and not game.status.lost:
-                    action = self.best(engine, &game, &table, &least)
-                    if action < 0:
-                        break
-                    advance(engine.spec, &game, action, table.landing[action])
-                    count += 1
-                judge(engine.spec, engine.kernel, &game)
-                placed[i] += count
-                save(engine.spec, &game, &states[i, 0])
+            total += <uint32_t>(<int16_t>last[k] * self.output[k])
+        return <int32_t>total

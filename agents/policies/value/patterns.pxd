@@ -4,6 +4,13 @@
 #   shape   for each three neighbouring columns: their two steps, cut off at 3
 #   row     for each row in use: its filled cells, its runs of empty cells up to 3, and whether it has a hole
 #   hole    for each hole: how far it lies under its column's top, up to 4
+#
+# They are numbered one kind after another, each as an index into an array of these axes:
+#
+#   slope   [width - 1 columns][height + 1 heights][SLOPES]
+#   shape   [width - 2 columns][STEPS][STEPS]
+#   row     [height rows][width counts of filled cells][3 counts of runs][without or with a hole]
+#   hole    [height rows][width columns][DEPTHS]
 
 from libc.stdint cimport int32_t, uint16_t
 
@@ -12,7 +19,8 @@ from tetris_gym.engine.layout cimport Board, Spec, bit_count, lowest_bit
 
 cdef enum:
     SLOPES = 9
-    SHAPES = 49
+    STEPS = 7
+    SHAPES = STEPS * STEPS
     ROW_KINDS = 6
     DEPTHS = 4
     MAX_PATTERNS = 1024  # on one board
@@ -22,32 +30,43 @@ cdef inline int pattern_count(int width, int height) noexcept nogil:
     return (width - 1) * (height + 1) * SLOPES + (width - 2) * SHAPES + width * height * (ROW_KINDS + DEPTHS)
 
 
+cdef inline int step_index(int step, int limit) noexcept nogil:
+    """Cut a step off at -limit and limit, and count from the lowest."""
+    return min(max(step, -limit), limit) + limit
+
+
 cdef inline int find_patterns(
     const Spec* spec, const Board* board, const uint16_t* heights, int32_t* found
 ) noexcept nogil:
     """List the board's patterns, and return their number."""
-    cdef int width = spec.width, x, y, count = 2 * width - 3, runs
-    cdef int shapes = (width - 1) * (spec.height + 1) * SLOPES, rows = shapes + (width - 2) * SHAPES
-    cdef int holes = rows + width * spec.height * ROW_KINDS, step, previous = 0
-    cdef unsigned int row, empty, hidden, covered = 0
+    cdef int width = spec.width
+    cdef int first_shape = (width - 1) * (spec.height + 1) * SLOPES
+    cdef int first_row = first_shape + (width - 2) * SHAPES
+    cdef int first_hole = first_row + width * spec.height * ROW_KINDS
+    cdef int x, y, step, runs, previous = 0
+    cdef unsigned int row, empty, holes, covered = 0
+
+    # The shapes are listed after the width - 1 slopes. Column 0 has none, and the slopes overwrite its entry.
     for x in range(width - 1):
-        step = heights[x + 1] - heights[x]
-        found[width - 2 + x] = shapes + (x - 1) * SHAPES + previous * 7 + min(max(step, -3), 3) + 3
-        previous = min(max(step, -3), 3) + 3
+        step = step_index(heights[x + 1] - heights[x], 3)
+        found[width - 2 + x] = first_shape + (x - 1) * SHAPES + previous * STEPS + step
+        previous = step
     for x in range(width - 1):
-        step = heights[x + 1] - heights[x]
-        found[x] = (x * (spec.height + 1) + heights[x]) * SLOPES + min(max(step, -4), 4) + 4
+        found[x] = (x * (spec.height + 1) + heights[x]) * SLOPES + step_index(heights[x + 1] - heights[x], 4)
+
+    cdef int count = (width - 1) + (width - 2)
     for y in range(board.top - 1, -1, -1):
         row = board.rows[y]
         empty = row ^ spec.full_row
-        hidden = covered & empty
+        holes = covered & empty
         covered |= row
+        # A run begins at each empty cell whose left neighbour is not empty.
         runs = min(bit_count(empty & ~(empty << 1)), 3)
-        found[count] = rows + (y * width + bit_count(row)) * ROW_KINDS + 2 * (runs - 1) + (hidden != 0)
+        found[count] = first_row + (y * width + bit_count(row)) * ROW_KINDS + 2 * (runs - 1) + (holes != 0)
         count += 1
-        while hidden:
-            x = lowest_bit(hidden)
-            hidden &= hidden - 1
-            found[count] = holes + (y * width + x) * DEPTHS + min(heights[x] - y - 2, DEPTHS - 1)
+        while holes:
+            x = lowest_bit(holes)
+            holes &= holes - 1  # clears the lowest bit
+            found[count] = first_hole + (y * width + x) * DEPTHS + min(heights[x] - y - 2, DEPTHS - 1)
             count += 1
     return count

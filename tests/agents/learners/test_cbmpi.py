@@ -13,7 +13,7 @@ from agents.learners.cbmpi import CBMPI, DPI, Value
 from agents.learners.cbmpi.classifier.fit import Regret, minimize
 from agents.learners.cbmpi.start_states import sample_start_states
 from tetris_gym import Rules, Simulator
-from tetris_gym.engine.game import KERNELS
+from tetris_gym.engine.instruction_sets import KERNELS
 from tetris_gym.states import GameState, unpack_rows
 
 DT10 = load_policy("dt10").weights

@@ -19,7 +19,7 @@ from agents.policies import value
 from agents.policies.files import SHIPPED, decode_policy, encode_policy, save_policy
 from agents.policies.value import ValuePolicy, layer_shapes
 from tetris_gym import Rules, Simulator
-from tetris_gym.engine import game
+from tetris_gym.engine import instruction_sets
 from tetris_gym.rules import PIECES
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "value_policy_v1.json"
@@ -60,8 +60,8 @@ def test_each_kernel_chooses_and_values_as_the_naive_network_does(rules, hidden,
     states = ragged_games(simulator, 3 if rules.height == 50 else 25, 1)
     boards = simulator.boards(states).tolist()
     expected = [naive_value.choose(policy, *game) for game in zip(boards, states["piece"], strict=True)]
-    for kernel in game.KERNELS:
-        monkeypatch.setattr(value, "KERNEL", kernel)
+    for kernel in instruction_sets.KERNELS:
+        monkeypatch.setattr(instruction_sets, "KERNEL", kernel)
         actions, values = ValuePolicy(policy.layers, candidates, rules).choose(simulator, states)
         assert actions.tolist() == [action for action, _ in expected]
         assert values.tolist() == [np.float32(least) for _, least in expected]
@@ -72,8 +72,8 @@ def test_each_kernel_chooses_and_values_as_the_naive_network_does(rules, hidden,
 
 def test_weights_that_overflow_play_alike_on_every_kernel(monkeypatch):
     ends = set()
-    for kernel in game.KERNELS:
-        monkeypatch.setattr(value, "KERNEL", kernel)
+    for kernel in instruction_sets.KERNELS:
+        monkeypatch.setattr(instruction_sets, "KERNEL", kernel)
         policy = random_policy(Rules(), (512, 512), spread=32767)
         simulator = policy.simulator(Rules())
         ends.add(policy.play(simulator, simulator.new_games(5, 0), 100)[0].tobytes())

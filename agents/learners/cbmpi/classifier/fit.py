@@ -1,11 +1,11 @@
 """The classifier's loss, and its minimization by CMA-ES."""
 
-import importlib
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tetris_gym.engine.game import KERNEL
+from tetris_gym.engine import instruction_sets
 from tetris_gym.threads import run_in_slices
 
 Floats = NDArray[np.float64]
@@ -17,8 +17,8 @@ _SLICE = 512  # states that are summed in float32, and whose rows stay in the ca
 class Regret:
     """The mean over states of max_a Q(s, a) - Q(s, π(s)), for greedy linear policies π."""
 
-    def __init__(self, jobs: int = 1, kernel: str = KERNEL) -> None:
-        self._kernel = importlib.import_module(f"agents.learners.cbmpi.classifier.regret_{kernel}")
+    def __init__(self, jobs: int = 1, kernel: str | None = None) -> None:
+        self._kernel = instruction_sets.load("agents.learners.cbmpi.classifier.regret", kernel)
         self._jobs, self._states = jobs, 0
         self._slices: list[tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64]]] = []
 
@@ -34,8 +34,9 @@ class Regret:
 
     def __call__(self, population: Floats) -> Floats:
         """The loss of each row of weights."""
-        (count, features), block = population.shape, self._kernel.BLOCK
-        padded = np.zeros((-(-count // block) * block, features), np.float32)
+        count, features = population.shape
+        block = self._kernel.BLOCK
+        padded = np.zeros((math.ceil(count / block) * block, features), np.float32)
         padded[:count] = population
         weights = padded.reshape(-1, block, features).transpose(0, 2, 1).copy()
         totals = np.zeros((len(self._slices), len(weights), block), np.float32)

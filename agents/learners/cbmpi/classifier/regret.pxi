@@ -4,11 +4,12 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from tetris_gym.engine.lanes cimport LANES, Floats, larger_floats, splat_float
+from tetris_gym.engine.kernels.lanes cimport LANES, Floats, larger_floats, splat_float
 
 
 cdef extern from *:
     """
+    /* a > b ? x : y in each lane, as (mask & x) | (~mask & y) */
     #define if_greater(a, b, x, y) ((floats_t)((((a) > (b)) & (pairs_t)(x)) | (~((a) > (b)) & (pairs_t)(y))))
     """
     Floats if_greater(Floats a, Floats b, Floats x, Floats y) noexcept nogil
@@ -35,12 +36,14 @@ def add_regrets(
                 for v in range(VECTORS):
                     best[v], regret[v] = splat_float(-INFINITY), splat_float(0)
                 for row in range(starts[state], starts[state + 1]):
+                    # score = features . weights
                     for v in range(VECTORS):
                         score[v] = splat_float(0)
                     for k in range(features.shape[1]):
                         value = splat_float(features[row, k])
                         for v in range(VECTORS):
                             score[v] += value * (<const Floats*>&weights[block, k, 0])[v]
+                    # Each policy keeps the regret of the first action with its greatest score.
                     for v in range(VECTORS):
                         regret[v] = if_greater(score[v], best[v], splat_float(regrets[row]), regret[v])
                         best[v] = larger_floats(score[v], best[v])

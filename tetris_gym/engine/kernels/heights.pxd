@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint16_t
 
-from tetris_gym.engine.lanes cimport Lanes, clear_if_zero, larger, load, splat
+from tetris_gym.engine.kernels.lanes cimport Lanes, clear_if_zero, larger, load, splat
 from tetris_gym.engine.layout cimport Board
 
 
@@ -14,6 +14,7 @@ cdef extern from *:
 
 
 cdef inline Lanes column_heights(const Board* board, int first) noexcept nogil:
+    """Lane i gets the greatest y + 1 for which row y has a cell in column `first + i`."""
     cdef Lanes height = splat(0), level = splat(0), bits = load(COLUMN_BITS + first)
     cdef int y
     for y in range(board.top):

@@ -30,6 +30,7 @@ cdef extern from *:
     #define equal(a, b) ((lanes_t)((a) == (b)))
     #define greater(a, b) ((lanes_t)((signed_t)(a) > (signed_t)(b)))
     #define add_bytes(v) (((v) & 255) + ((v) >> 8))
+    /* A pair of lanes is one 32-bit number, odd << 16 | even. Scores are kept as floats of each half. */
     #define even_lanes(v) __builtin_convertvector((pairs_t)(v) & 0xffff, floats_t)
     #define odd_lanes(v) __builtin_convertvector((pairs_t)(v) >> 16, floats_t)
     #define equal_scores(even, odd, x) ((lanes_t)((((even) == (x)) & 0xffff) | (((odd) == (x)) & ~0xffff)))
@@ -39,6 +40,7 @@ cdef extern from *:
     #include <immintrin.h>
     #define zip_low(a, b) ((eight_t)_mm_unpacklo_epi16((__m128i)(a), (__m128i)(b)))
     #define zip_high(a, b) ((eight_t)_mm_unpackhi_epi16((__m128i)(a), (__m128i)(b)))
+    /* a b c d -> max(a, c) max(b, d) -> the greater of those */
     static inline float largest_of_four(__m128 v) {
         v = _mm_max_ps(v, _mm_movehl_ps(v, v));
         return _mm_cvtss_f32(_mm_max_ss(v, _mm_shuffle_ps(v, v, 1)));
@@ -64,6 +66,7 @@ cdef extern from *:
     #define count_bytes(v) ((lanes_t)_mm256_popcnt_epi8(M(v)))
     #define count(v) ((lanes_t)_mm256_popcnt_epi16(M(v)))
     #elif defined(__AVX2__)
+    /* bits[low nibble] + bits[high nibble], by a shuffle that looks up 16 entries */
     static inline lanes_t count_bytes(lanes_t v) {
         const __m256i bits = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
         return (lanes_t)_mm256_shuffle_epi8(bits, M(v & 0x0f0f))
@@ -71,11 +74,13 @@ cdef extern from *:
     }
     #define count(v) ((lanes_t)_mm256_maddubs_epi16(M(count_bytes(v)), _mm256_set1_epi8(1)))
     #elif defined(__SSE2__)
+    /* Counts within 2 bits, then 4, then 8:  11 01 00 10 -> 2 1 0 1 -> 3 1 -> 4 */
     static inline lanes_t count_bytes(lanes_t v) {
         v -= v >> 1 & 0x5555;
         v = (v & 0x3333) + (v >> 2 & 0x3333);
         return (v + (v >> 4)) & 0x0f0f;
     }
+    /* Times 0x0101 adds the low byte to the high one. */
     #define count(v) (count_bytes(v) * 0x0101 >> 8)
     #define larger(a, b) ((lanes_t)_mm_max_epi16((__m128i)(a), (__m128i)(b)))
     #define larger_floats _mm_max_ps
@@ -102,6 +107,7 @@ cdef extern from *:
     #define add_if_zero(to, v, test) ((lanes_t)_mm256_mask_add_epi16(M(to), IS_ZERO(test), M(to), M(v)))
     #define clear_if_zero(v, test) ((lanes_t)_mm256_maskz_mov_epi16(NOT_ZERO(test), M(v)))
     #define add_count(to, v, row) ((lanes_t)_mm256_mask_add_epi16(M(to), NOT_ZERO(row), M(to), M(count_bytes(v))))
+    /* The last argument is a truth table: the formula itself, with a = 0xf0, b = 0xcc and c = 0xaa. */
     #define but_xor(a, b, c) ((lanes_t)_mm256_ternarylogic_epi32(M(a), M(b), M(c), (0xf0 & ~0xcc) ^ 0xaa))
     #define but_neither(a, b, c) ((lanes_t)_mm256_ternarylogic_epi32(M(a), M(b), M(c), 0xf0 & ~(0xcc | 0xaa)))
     #else

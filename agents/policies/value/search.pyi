@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from tetris_gym.engine.game import Engine
+
+class Evaluator: ...
+
+class ShortlistSearch:
+    def __init__(self, evaluator: Evaluator, weights: NDArray[np.float64], candidates: int) -> None: ...
+    def choose(
+        self, engine: Engine, states: NDArray[np.uint8], actions: NDArray[np.int64], values: NDArray[np.float32]
+    ) -> None: ...
+    def play(self, engine: Engine, states: NDArray[np.uint8], placed: NDArray[np.int64], pieces: int) -> None: ...

@@ -1,0 +1,12 @@
+from .engine.instruction_sets import KERNEL as KERNEL
+from .env import TetrisEnv as TetrisEnv
+from .rules import PIECES as PIECES
+from .rules import Placement as Placement
+from .rules import Rules as Rules
+from .simulator import Afterstates as Afterstates
+from .simulator import Rollouts as Rollouts
+from .simulator import Shortlist as Shortlist
+from .simulator import Simulator as Simulator
+from .states import GameState as GameState
+from .states import VectorState as VectorState
+from .vector_env import TetrisVectorEnv as TetrisVectorEnv

@@ -1,0 +1,19 @@
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tetris_gym.engine.episodes import Episodes
+from tetris_gym.engine.game import Engine
+
+OBSERVATIONS: tuple[str, ...]
+
+class PlacementEpisodes(Episodes):
+    engine: Engine
+    def __init__(self, count: int, max_steps: int, jobs: int, engine: Engine, observation: str) -> None: ...
+    def reset(self, games: Iterable[int], seeds: list[Any], position: bytes | None, piece: int) -> None: ...
+    def masks(self) -> NDArray[np.bool_]: ...
+    def first_afterstates(self) -> tuple[Any, Any, Any, Any]: ...
+    def states(self) -> bytes: ...
+    def restore(self, states: bytes, seeds: list[Any] | None, clocks: bytes | None) -> None: ...
