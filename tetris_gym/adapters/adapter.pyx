@@ -7,13 +7,11 @@ cdef class Adapter:
     def __cinit__(self, Episodes episodes not None, *arguments_of_the_subclass):
         self.episodes = episodes
 
-    cdef int check_started(self) except -1:
-        if not self.episodes.started:
-            raise ResetNeeded("call reset() before using the environment")
-        return 0
+    cdef int refuse_unstarted(self) except -1:
+        raise ResetNeeded("call reset() before using the environment")
 
     @property
     def started_episodes(self):
         """The episodes, for a use that must follow a reset."""
-        self.check_started()
+        check_started(self)
         return self.episodes

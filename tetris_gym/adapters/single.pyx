@@ -6,7 +6,7 @@ from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from libc.stdint cimport int64_t, uint8_t
 
-from tetris_gym.adapters.adapter cimport Adapter, info_from, observation_from
+from tetris_gym.adapters.adapter cimport Adapter, check_started
 from tetris_gym.engine.arrays cimport data, new_array
 from tetris_gym.engine.episodes cimport MAX_FIELDS, Episodes, Field, move_one, show_one
 
@@ -22,32 +22,50 @@ ctypedef struct Room:
     int64_t numbers[MAX_FIELDS]
 
 
-cdef inline list make_room(Episodes episodes, Room* room):
-    """Returns a value for each field: a fresh array, or None until `fill` puts a number there."""
-    cdef list values = [None] * episodes.field_count
-    cdef Field* field
+cdef inline cnp.ndarray new_field(Episodes episodes, Room* room, int k):
+    cdef Field* field = episodes.fields + k
+    cdef cnp.ndarray array = new_array(field.dimensions, field.shape + 1, field.dtype)
+    room.memory[k] = data(array)
+    return array
+
+
+cdef inline dict new_fields(Episodes episodes, Room* room, int first, tuple names):
+    """Make room for the fields from `first` on. Returns their arrays, to which `add_numbers` adds the rest."""
+    cdef dict values = {}
     cdef int k
-    for k in range(episodes.field_count):
-        field = episodes.fields + k
-        if field.dimensions:
-            values[k] = array = new_array(field.dimensions, field.shape + 1, field.dtype)
-            room.memory[k] = data(array)
+    for k in range(first, first + len(names)):
+        if episodes.fields[k].dimensions:
+            values[names[k - first]] = new_field(episodes, room, k)
         else:
             room.memory[k] = <uint8_t*>(room.numbers + k)
     return values
 
 
-cdef inline bint fill(Episodes episodes, Room* room, list values) except -1:
-    """Show the game in the values. Returns whether it is lost."""
-    cdef bint lost = show_one(episodes, 0, room.memory)
+cdef inline int add_numbers(Episodes episodes, const Room* room, int first, tuple names, dict values) except -1:
     cdef int k
-    for k in range(episodes.field_count):
+    for k in range(first, first + len(names)):
         if episodes.fields[k].dimensions:
             continue
         if episodes.fields[k].dtype == cnp.NPY_BOOL:
-            values[k] = room.memory[k][0] != 0
+            values[names[k - first]] = room.memory[k][0] != 0
         else:
-            values[k] = room.numbers[k]
+            values[names[k - first]] = room.numbers[k]
+    return 0
+
+
+cdef inline object new_observation(Episodes episodes, Room* room):
+    """An array if it has one part, and otherwise a dict."""
+    if len(episodes.observation_names) == 1:
+        return new_field(episodes, room, len(episodes.fact_names))
+    return new_fields(episodes, room, len(episodes.fact_names), episodes.observation_names)
+
+
+cdef inline bint show(Episodes episodes, Room* room, observation, dict info) except -1:
+    """Fill in the observation and the info. Returns whether the game is lost."""
+    cdef bint lost = show_one(episodes, 0, room.memory)
+    add_numbers(episodes, room, 0, episodes.fact_names, info)
+    if len(episodes.observation_names) > 1:
+        add_numbers(episodes, room, len(episodes.fact_names), episodes.observation_names, <dict>observation)
     return lost
 
 
@@ -74,20 +92,22 @@ cdef class SingleAdapter(Adapter):
         """The observation and the info."""
         cdef Episodes episodes = self.episodes
         cdef Room room
-        cdef list values = make_room(episodes, &room)
-        self.check_started()
-        fill(episodes, &room, values)
-        return observation_from(episodes, values), info_from(episodes, values)
+        observation = new_observation(episodes, &room)
+        info = new_fields(episodes, &room, 0, episodes.fact_names)
+        check_started(self)
+        show(episodes, &room, observation, info)
+        return observation, info
 
     def step(self, action):
         """The observation, the reward, `terminated`, `truncated` and the info."""
         cdef Episodes episodes = self.episodes
         cdef int checked = checked_action(action, episodes.actions)
         cdef Room room
-        cdef list values = make_room(episodes, &room)
-        self.check_started()
+        observation = new_observation(episodes, &room)
+        info = new_fields(episodes, &room, 0, episodes.fact_names)
+        check_started(self)
         if episodes.progress[0].ended:
             raise ResetNeeded("the game is over: call reset() or restore_state() before step()")
         cdef double reward = move_one(episodes, 0, checked)
-        cdef bint lost = fill(episodes, &room, values)
-        return observation_from(episodes, values), reward, lost, False, info_from(episodes, values)
+        cdef bint lost = show(episodes, &room, observation, info)
+        return observation, reward, lost, False, info

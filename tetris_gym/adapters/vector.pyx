@@ -8,7 +8,7 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from tetris_gym.adapters.adapter cimport Adapter, info_from, observation_from
+from tetris_gym.adapters.adapter cimport Adapter, check_started
 from tetris_gym.engine.arrays cimport data, new_array
 from tetris_gym.engine.episodes cimport Episodes, Report
 
@@ -18,6 +18,20 @@ from gymnasium.vector import AutoresetMode
 from tetris_gym.errors import Refusal
 
 cnp.import_array()
+
+
+cdef inline object observation_from(Episodes episodes, list values):
+    """Given a value for each field: the observation's only part, or a dict of its several."""
+    cdef Py_ssize_t k, first = len(episodes.fact_names), parts = len(episodes.observation_names)
+    if parts == 1:
+        return values[first]
+    return {episodes.observation_names[k]: values[first + k] for k in range(parts)}
+
+
+cdef inline dict info_from(Episodes episodes, list values):
+    """Given a value for each field: a dict of the facts."""
+    cdef Py_ssize_t k
+    return {episodes.fact_names[k]: values[k] for k in range(len(episodes.fact_names))}
 
 
 cdef cnp.ndarray only_rows(cnp.ndarray values, cnp.ndarray only):
@@ -62,7 +76,7 @@ cdef class VectorAdapter(Adapter):
 
     def observe(self, cnp.ndarray only):
         """The observations, and the info of all games or of `only` those in a contiguous mask."""
-        self.check_started()
+        check_started(self)
         cdef Report report = self.episodes.run(None)
         info = self.info_of_all(report) if only is None else self.info_of_some(report, only)
         return observation_from(self.episodes, report.arrays), info
@@ -70,7 +84,7 @@ cdef class VectorAdapter(Adapter):
     def step(self, actions):
         """The observations, the rewards, `terminated`, `truncated` and the info."""
         cdef cnp.ndarray checked = self.checked_actions(actions)
-        self.check_started()
+        check_started(self)
         cdef Report report = self.episodes.run(checked)
         cdef dict info = self.info_of_all(report)
         if self.restarts_same_step:
@@ -106,7 +120,7 @@ cdef class VectorAdapter(Adapter):
 
     cdef dict info_of_some(self, Report report, cnp.ndarray only):
         """It holds copies."""
-        cdef list facts = report.arrays[:len(self.twins)]
+        cdef list facts = report.arrays[:len(self.episodes.fact_names)]
         cdef dict info = info_from(self.episodes, [only_rows(values, only) for values in facts])
         for twin in self.twins:
             info[twin] = cnp.PyArray_Copy(only)
@@ -115,18 +129,16 @@ cdef class VectorAdapter(Adapter):
     cdef cnp.ndarray observations_of_some(self, Report report, cnp.ndarray only):
         """An array of objects: a copy of the observation of `only` some games, and None for the others."""
         cdef cnp.ndarray observations = new_array(1, cnp.PyArray_DIMS(only), cnp.NPY_OBJECT)
-        cdef list values = [None] * self.episodes.field_count
-        cdef const uint8_t* wanted = data(only)
-        cdef Py_ssize_t i, k
-        for i in range(self.episodes.count):
-            if not wanted[i]:
-                continue
-            for k in range(len(self.twins), self.episodes.field_count):
-                if self.episodes.fields[k].dimensions:
-                    values[k] = cnp.PyArray_Copy(report.arrays[k][i])
-                else:
-                    values[k] = report.arrays[k].item(i)
-            observations[i] = observation_from(self.episodes, values)
+        cdef Py_ssize_t k, row, first = len(self.episodes.fact_names), stop = self.episodes.field_count
+        cdef list taken = [None] * stop, values = [None] * stop
+        games = only.nonzero()[0]
+        for k in range(first, stop):
+            rows = report.arrays[k].take(games, 0)
+            taken[k] = rows if self.episodes.fields[k].dimensions else rows.tolist()
+        for row, game in enumerate(games.tolist()):
+            for k in range(first, stop):
+                values[k] = taken[k][row]
+            observations[game] = observation_from(self.episodes, values)
         return observations
 
     cdef int restart_ended(self, Report report, dict info) except -1:
