@@ -69,22 +69,24 @@ cdef inline void land(
         falling.cells[k] = load(piece.cells[k] + first)
 
 
-cdef inline Lanes next_piece_row(Queue* queue, const Falling* piece) noexcept nogil:
-    """The piece's cells in the next row up. The lanes land in different rows, so none can index its piece by the row.
-    Instead, a lane's four rows enter a queue when its distance is 0, and the queue moves on by one in every row:
+cdef inline Lanes add_piece(Lanes row, Queue* queue, const Falling* piece) noexcept nogil:
+    """The next row up, with the piece's cells in it.
 
-        distance   returned   second     third      fourth
+    The lanes land in different rows, so none can index its piece by the row. Instead, a lane's four rows enter a
+    queue when its distance is 0, and the queue moves on by one in every row:
+
+        distance   added      second     third      fourth
             1      0          0          0          0
             0      cells[0]   cells[1]   cells[2]   cells[3]
            -1      cells[1]   cells[2]   cells[3]   0
            -2      cells[2]   cells[3]   0          0
     """
-    cdef Lanes cells = v.put_if_zero(queue.second, piece.cells[0], queue.distance)
+    cdef Lanes filled = row | v.put_if_zero(queue.second, piece.cells[0], queue.distance)
     queue.second = v.put_if_zero(queue.third, piece.cells[1], queue.distance)
     queue.third = v.put_if_zero(queue.fourth, piece.cells[2], queue.distance)
     queue.fourth = v.put_if_zero(splat(0), piece.cells[3], queue.distance)
     queue.distance -= splat(1)
-    return cells
+    return filled
 
 
 cdef inline void tally_row(Tally* tally, Lanes filled, Lanes empty, Lanes row_if_cleared) noexcept nogil:
@@ -141,12 +143,12 @@ cdef inline void build_afterstates(
             row, row_if_cleared = v.splat_pair(skyline.rows[y]), v.splat_pair(skyline.if_cleared[y])
         else:
             row, row_if_cleared = boards[y], if_cleared(spec, boards[y])
-        filled = row | next_piece_row(&queue, &piece)
+        filled = add_piece(row, &queue, &piece)
         empty = filled ^ full_row
         filled = v.clear_if_zero(filled, empty)  # a full row vanishes
+        tally_row(&tally, filled, empty, row_if_cleared)
         after.empty[y] = empty
         after.filled[y] = filled
-        tally_row(&tally, filled, empty, row_if_cleared)
     store_tally(spec, &tally, &piece, first, rows, table)
 
 
