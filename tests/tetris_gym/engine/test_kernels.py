@@ -14,6 +14,7 @@ from tetris_gym.engine import instruction_sets
 from tetris_gym.features import feature_names, upper_bounds
 
 pytestmark = pytest.mark.usefixtures("kernel")
+PUBLISHED_FEATURES = [*feature_names("bcts", 10), "pattern_diversity", "well_runs"]
 
 
 def key(placement):
@@ -36,7 +37,7 @@ def test_reference_placements(reference_dir):
         positions = [json.loads(line) for line in file]
     for position in positions:
         rules = Rules(position["width"], position["height"], overflow=position["overflow"])
-        simulator = simulators.setdefault(rules, Simulator(rules, naive.FEATURES))
+        simulator = simulators.setdefault(rules, Simulator(rules, PUBLISHED_FEATURES))
         state = simulator.from_boards([naive.draw(position["board"], rules.width, rules.height)], position["piece"])
         after = simulator.afterstates(state)
         actions = {key(placement): action for action, placement in enumerate(rules.placements(position["piece"]))}
@@ -86,7 +87,7 @@ def test_agrees_with_the_naive_game(width, height, overflow, seed):
 
 def test_a_drawn_position():
     board = naive.draw(".....#.... ...#####.. .#.###.... #########. .#########", height=10)
-    simulator = Simulator(features=naive.FEATURES)
+    simulator = Simulator(features=PUBLISHED_FEATURES)
     after = simulator.afterstates(simulator.from_boards([board], "I"))
     upright_in_last_column = 16
     assert after.boards[0, upright_in_last_column].tolist() == naive.draw(
