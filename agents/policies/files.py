@@ -12,7 +12,7 @@ from regression.errors import Refusal
 from regression.storage import blaming, converted, read_json, write_json
 from tetris_gym import Rules
 
-FORMAT = "stew-policy"
+FORMAT, VERSION = "stew-policy", 2
 KINDS = {
     "linear": "agents.policies.linear:LinearPolicy",
     "mlp": "agents.policies.mlp:MlpPolicy",
@@ -31,13 +31,15 @@ def load_policy(source: str | os.PathLike[str]) -> Policy:
     if not path.exists():
         raise Refusal(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")
     path = path / "policy.json" if path.is_dir() else path
-    stored = read_json(path, FORMAT)
+    stored = read_json(path, FORMAT, VERSION)
     with blaming(path):
         return decode_policy(stored)
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
-    write_json(path, FORMAT, encode_policy(policy))
+    fields = encode_policy(policy)
+    # Only foresight needs version 2: a reader of version 1 would ignore it, and play otherwise.
+    write_json(path, FORMAT, fields, 1 if fields.get("foresight") is None else VERSION)
 
 
 def encode_policy(policy: Policy) -> dict[str, Any]:

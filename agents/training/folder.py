@@ -75,14 +75,15 @@ class TrainingFolder(ResultsFolder):
         save_figure(self.file("curve.png"), figure)
 
     def _upgraded(self, stored: Settings) -> Settings:
-        """Version 1 has null for each value that a preset gave."""
-        settings = upgraded_terms(stored)
+        """A setting that came later has its default. Version 1 has null for each value that a preset gave."""
+        learner = converted(stored.get("learner", {}), dict[str, Any])
         if "games" in stored:
             given, resolved = dataclasses.asdict(self.learner), dataclasses.asdict(self.learner.resolved())
-            learner = converted(stored.get("learner", {}), dict[str, Any])
             from_preset = [name for name, value in learner.items() if value is None and given.get(name, 0) is None]
-            settings["learner"] = learner | {name: resolved[name] for name in from_preset}
-        return settings
+            learner |= {name: resolved[name] for name in from_preset}
+        fields = dataclasses.fields(self.learner)
+        defaults = {field.name: field.default for field in fields if isinstance(field.default, int | float | str)}
+        return upgraded_terms(stored) | {"learner": defaults | learner}
 
 
 def shared_settings(terms: Terms) -> Settings:

@@ -13,7 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.learner import Learner, Run
-from agents.policies.value import BLOCK, MAX_CANDIDATES, MAX_UNITS, SHORTLIST, ValuePolicy, layer_shapes, patterns
+from agents.policies.value import (
+    BLOCK,
+    MAX_CANDIDATES,
+    MAX_FORESIGHT,
+    MAX_UNITS,
+    SHORTLIST,
+    ValuePolicy,
+    layer_shapes,
+    patterns,
+)
 from agents.settings import Share, Within, check_settings
 from regression.errors import Refusal
 from regression.terminal import require
@@ -21,6 +30,7 @@ from tetris_gym import Rules, Simulator
 from tetris_gym.states import States
 
 SWEEPS = 50  # in an iteration
+SPELL = 25  # sweeps for which a game favours the same pieces. An iteration has a whole number of them
 WARM_UP_SWEEPS = 20
 MAX_BOARDS = 16_384
 
@@ -38,6 +48,9 @@ class ValueIteration(Learner):
         learning_rate: Adam's highest rate. It falls to 0 at the last iteration.
         exploration: The share of moves that play a random candidate.
         hostility: How far the most hostile game favours dangerous pieces: 0 not at all, 1 in proportion to the risk.
+        bias: How far games favour random pieces for a spell, which shows the network boards that it would overlook.
+        caution: How much worse it is to underrate a risk than to overrate it; 0 is squared error.
+        foresight: In play, look a piece deeper where the risk is this much above the empty board's, in logs.
     """
 
     iterations: int = 100
@@ -48,6 +61,9 @@ class ValueIteration(Learner):
     learning_rate: Annotated[float, Within(1e-6, 0.1)] = 0.003
     exploration: Share = 0.1
     hostility: Annotated[float, Within(0, 2)] = 1.0
+    bias: Annotated[float, Within(0, 10)] = 0.0
+    caution: Annotated[float, Within(0, 3)] = 0.0
+    foresight: Annotated[float, Within(-MAX_FORESIGHT, MAX_FORESIGHT)] | None = None
 
     name = "value"
     revision = 1
@@ -80,7 +96,7 @@ class ValueIteration(Learner):
         from agents.learners.value.network import ValueNetwork, without_denormals
 
         simulator = run.simulator(SHORTLIST.features)
-        network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"))
+        network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"), self.caution)
         games, done = simulator.new_games(self.boards, run.rng("games")), 0
         if run.resumed is not None:
             network.restore(run.resumed)
@@ -92,22 +108,34 @@ class ValueIteration(Learner):
             rng = run.rng("iteration", done)
             with one_thread(), without_denormals():
                 for sweep in range(done * SWEEPS, (done + 1) * SWEEPS):
+                    if sweep % SPELL == 0:
+                        favour = self._favour(run.rng("spell", sweep))
                     actions, values = _look_ahead(policy, simulator, games)
                     # v(s) = log(discount × the mean over pieces of exp(v of the best afterstate))
                     targets = np.log(self.discount * np.exp(values).mean(1))
                     for boards in _both_ways(games, run.rules.width):
                         network.fit(*patterns(simulator, boards), targets, self._rate(sweep))
-                    games = self._play_on(simulator, games, actions, values, rng)
+                    games = self._play_on(simulator, games, actions, values, favour, rng)
                     policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
             done += 1
-            yield policy, simulator.calls
+            yield ValuePolicy(policy.layers, self.candidates, run.rules, self.foresight), simulator.calls
 
     def _rate(self, sweep: int) -> float:
         left = 1 - sweep / (self.iterations * SWEEPS)
         return self.learning_rate * min((sweep + 1) / WARM_UP_SWEEPS, 1, left / 0.8)
 
+    def _favour(self, rng: np.random.Generator) -> NDArray[np.float64]:
+        """What each game adds to the log odds of each piece: normal, with a deviation between 0 and `bias`."""
+        return rng.normal(size=(self.boards, 7)) * rng.uniform(0, self.bias, (self.boards, 1))
+
     def _play_on(
-        self, simulator: Simulator, games: States, actions: NDArray, values: NDArray, rng: np.random.Generator
+        self,
+        simulator: Simulator,
+        games: States,
+        actions: NDArray,
+        values: NDArray,
+        favour: NDArray,
+        rng: np.random.Generator,
     ) -> States:
         """Deal and place one piece in each game. The first game deals fairly, and each next one is more hostile.
 
@@ -116,7 +144,7 @@ class ValueIteration(Learner):
         count = len(games)
         games = games.copy()
         tilt = np.linspace(0, self.hostility, count)[:, None]
-        games["piece"] = (tilt * values + rng.gumbel(size=values.shape)).argmax(1)
+        games["piece"] = (tilt * values + favour + rng.gumbel(size=values.shape)).argmax(1)
         moves = actions[np.arange(count), games["piece"]]
 
         curious = np.flatnonzero(rng.random(count) < self.exploration)

@@ -13,6 +13,7 @@ from agents.learner import Arrays
 from agents.policies.value import FIRST_SCALE, LATER_SCALE
 
 OUTPUT_GAIN = 4  # values span about -15 to 0, which small weights would be slow to reach
+STEEPEST = 3.0
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -29,7 +30,8 @@ def without_denormals() -> Iterator[None]:
 class ValueNetwork:
     """A sum of one row for each pattern on the board, then dense layers whose last row is their biases."""
 
-    def __init__(self, shapes: Sequence[tuple[int, int]], rng: np.random.Generator) -> None:
+    def __init__(self, shapes: Sequence[tuple[int, int]], rng: np.random.Generator, caution: float = 0) -> None:
+        self.caution = caution
         first, *later = shapes
         start = [rng.normal(0, 0.05, first), *(rng.normal(0, shape[0] ** -0.5, shape) for shape in later)]
         start[-1][-1] = -0.5  # a log probability is negative
@@ -37,19 +39,31 @@ class ValueNetwork:
         self.optimizer = torch.optim.Adam(self.layers, betas=(0.9, 0.99), fused=True)
 
     def fit(self, patterns: NDArray[np.int32], starts: NDArray[np.int32], targets: NDArray, rate: float) -> None:
-        """One step of Adam on the squared error."""
+        """One step of Adam on the loss."""
         table, *dense = self.layers
         bags = torch.from_numpy(patterns), table.detach(), torch.from_numpy(starts[:-1])
         sums = signal = functional.embedding_bag(*bags, mode="sum").requires_grad_()
         for layer in dense:
             signal = torch.addmm(layer[-1], functional.relu6(signal), layer[:-1])
         self.optimizer.zero_grad()
-        functional.mse_loss(OUTPUT_GAIN * signal[:, 0], torch.from_numpy(targets)).backward()
+        self._loss(OUTPUT_GAIN * signal[:, 0], torch.from_numpy(targets)).backward()
         # Torch would sort the patterns to find the table's gradient. A sparse product needs no order.
         boards = csc_array((np.ones(len(patterns), np.float32), patterns, starts), (len(table), len(targets)))
         table.grad = torch.from_numpy(boards @ np.asarray(sums.grad))
         self.optimizer.param_groups[0]["lr"] = rate
         self.optimizer.step()
+
+    def _loss(self, values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Squared error fits the mean of the targets' logs, which underrates a risk that is now and then far greater.
+
+        With caution c and e = c (target - value), the loss 2 (exp(e) - e - 1) / c² fits the mean of the risks to the
+        power c. Past `STEEPEST` it goes on in a straight line.
+        """
+        if not self.caution:
+            return functional.mse_loss(values, targets)
+        error = self.caution * (targets - values)
+        bounded = error.clamp(max=STEEPEST)
+        return (2 * (bounded.exp() * (1 + error - bounded) - error - 1) / self.caution**2).mean()
 
     def rounded(self) -> list[NDArray[np.int16]]:
         """The layers as `ValuePolicy` takes them."""

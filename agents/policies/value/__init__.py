@@ -21,7 +21,7 @@ from tetris_gym.states import States, as_bytes
 from tetris_gym.threads import run_on_rows
 
 BLOCK, MAX_UNITS, MAX_HIDDEN_LAYERS = 32, 512, 5  # as in network.pxi
-MAX_CANDIDATES = 64
+MAX_CANDIDATES, MAX_FORESIGHT = 64, 100
 FIRST_SCALE, LATER_SCALE = 512, 1024  # what a weight of 1 is stored as, in the first layer and in the others
 SHORTLIST = published("bcts")
 _SLICE = 20_000  # pieces in one compiled call, so that Ctrl-C is noticed at once
@@ -50,14 +50,24 @@ class ValuePolicy(Policy):
     """Of the `candidates` best placements by BCTS, plays the one whose afterstate has the least value.
 
     The value is the log of the discounted probability of losing. `layers` are int16 matrices of `layer_shapes`.
+    Where the least value is over `foresight` above the empty board's, close rivals are judged over the next piece too.
     """
 
     kind = "value"
     features = SHORTLIST.features
 
-    def __init__(self, layers: Sequence[NDArray[np.int16]], candidates: int, rules: Rules | None = None) -> None:
+    def __init__(
+        self,
+        layers: Sequence[NDArray[np.int16]],
+        candidates: int,
+        rules: Rules | None = None,
+        foresight: float | None = None,
+    ) -> None:
         self.rules = Rules() if rules is None else rules
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
+        if foresight is not None and not (isinstance(foresight, int | float) and abs(foresight) <= MAX_FORESIGHT):
+            raise Refusal(f"foresight must be None or a number from -{MAX_FORESIGHT} to {MAX_FORESIGHT}")
+        self.foresight = foresight
         self.layers = [np.asarray(layer) for layer in layers]
         if any(layer.ndim != 2 or layer.dtype != np.int16 for layer in self.layers):
             raise Refusal("each layer must be a matrix of int16")
@@ -66,10 +76,17 @@ class ValuePolicy(Policy):
         shapes = [layer.shape for layer in self.layers]
         if shapes != needed:
             raise Refusal(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
-        self._search = ShortlistSearch(_compiled().Network(self.layers), SHORTLIST.weights, self.candidates)
+        network, margin = _compiled().Network(self.layers), math.inf if foresight is None else foresight
+        self._search = ShortlistSearch(network, SHORTLIST.weights, self.candidates, margin)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.layers, self.candidates, self.rules)
+        return type(self), (self.layers, self.candidates, self.rules, self.foresight)
+
+    def values(self, simulator: Simulator, states: States) -> NDArray[np.float32]:
+        """The value of each state's board as it stands, whatever its piece."""
+        values = np.empty(len(states), np.float32)
+        self._run(self._search.evaluate, simulator, _SLICE, (as_bytes(simulator.copy(states)), values))
+        return values
 
     def choose(self, simulator: Simulator, states: States) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
@@ -103,7 +120,7 @@ class ValuePolicy(Policy):
         weights = np.concatenate(self.layers, axis=None).astype("<i2")
         planes = weights.view(np.uint8).reshape(-1, 2).T  # the high bytes, kept together, pack far better
         packed = base64.b64encode(zlib.compress(planes.tobytes())).decode()
-        return {"candidates": self.candidates, "hidden": self.hidden, "weights": packed}
+        return {"candidates": self.candidates, "foresight": self.foresight, "hidden": self.hidden, "weights": packed}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
@@ -121,7 +138,7 @@ class ValuePolicy(Policy):
             )
         weights = np.frombuffer(data, np.uint8).reshape(2, -1).T.copy().view("<i2").ravel()
         layers = [part.reshape(shape) for part, shape in zip(np.split(weights, ends[:-1]), shapes, strict=True)]
-        return cls(layers, stored["candidates"], rules)
+        return cls(layers, stored["candidates"], rules, stored.get("foresight"))
 
     def _check(self, rules: Rules) -> None:
         if _size(rules) != _size(self.rules):
