@@ -1,4 +1,4 @@
-"""The project's one coding of categories. The studies and `tables.py` both use it.
+"""The project's one coding of categories. The studies and `tables` both use it.
 
 A column of a numeric type stays as it is. Any other column is a category: its levels are sorted as text, the
 first is the base, and each other level gets a 0/1 column named `column=level`. A missing category is NaN in all of

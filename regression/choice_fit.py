@@ -22,9 +22,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regression import _logit_baseline
 from regression.errors import Refusal
-from regression.penalty import stew_matrix
+from regression.solvers.logit import _logit_baseline
+from regression.solvers.penalty import stew_matrix
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -38,7 +38,7 @@ VANISHING_RIDGE = 1e-10  # per squared typical size of a column's differences wi
 FIT_TOLERANCE, FOLD_TOLERANCE = 1e-6, 5e-2
 
 _use_avx2 = _logit_baseline.has_avx2() and os.environ.get("STEW_KERNEL") != "baseline"
-kernel = importlib.import_module("regression._logit_avx2") if _use_avx2 else _logit_baseline
+kernel = importlib.import_module("regression.solvers.logit._logit_avx2") if _use_avx2 else _logit_baseline
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 from regression.errors import Refusal
 from regression.storage import to_csv, to_json
 from regression.studies.commands import app as study
-from regression.table_format import DEFAULT_FORMAT, TableFormat
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable, release, run_command
 
 # Comparing takes about 500 paths, so past these sizes it waits to be asked for.
@@ -50,7 +50,7 @@ class Fitting:
     """Print one JSON object."""
 
     def signs(self) -> str | list[int]:
-        from regression.directions import DEFAULT_DIRECTIONS
+        from regression.inputs.directions import DEFAULT_DIRECTIONS
 
         if self.directions is None:
             return DEFAULT_DIRECTIONS
@@ -92,8 +92,9 @@ def fit(
     out
         Where to save the model, for predict.
     """
-    from regression import saved_model, table_fit
-    from regression.table_problem import describe_left_out, load_problem
+    from regression.tables import fit as table_fit
+    from regression.tables import saved_model
+    from regression.tables.observations import describe_left_out, load_problem
 
     if out is not None:
         saved_model.check_replaceable(out)
@@ -150,7 +151,7 @@ def predict(model: Path, file: Path, /, *, format: TableFormat = DEFAULT_FORMAT)
     file
         A table with the model's predictors, in any order.
     """
-    from regression.saved_model import SavedModel
+    from regression.tables.saved_model import SavedModel
 
     fitted = SavedModel.load(model)
     predictions, missing = fitted.predict(file, format)
@@ -193,7 +194,7 @@ def choice(
     nonnegative
         Make each weight zero or follow its direction.
     """
-    from regression import table_choices
+    from regression.tables import choices as table_choices
 
     model = table_choices.make_model(penalty, options.alpha, nonnegative=nonnegative, directions=options.signs())
     data = table_choices.load_choices(

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.choice_fit import Floats, Indices, Penalty, Scoring, unrestricted
-from regression.choice_rows import ChoiceRows, number_sets
-from regression.directions import Directions, given_directions, is_learned
 from regression.errors import Refusal
-from regression.labels import check_row_labels
-from regression.sparse import as_dense
+from regression.inputs.choice_rows import ChoiceRows, number_sets
+from regression.inputs.directions import Directions, given_directions, is_learned
+from regression.inputs.labels import check_row_labels
+from regression.inputs.sparse import as_dense
 
 # From a mask of the sets to the directions that they suggest: 0 for a column that is constant within each of them.
 Direct = Callable[[NDArray[np.bool_]], Floats]

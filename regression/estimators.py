@@ -14,15 +14,15 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regression.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.errors import Refusal
-from regression.folds import number_groups
-from regression.fused import fused_path
-from regression.labels import check_row_labels, column_places
-from regression.least_squares import Array, Problems, Rows, Signs
-from regression.quadratic import equal_weights, stew_path
-from regression.sparse import as_dense
-from regression.tuning import Folds, PathSolver, TrainingSet
+from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
+from regression.inputs.labels import check_row_labels, column_places
+from regression.inputs.sparse import as_dense
+from regression.solvers.folds import number_groups
+from regression.solvers.fused import fused_path
+from regression.solvers.least_squares import Array, Problems, Rows, Signs
+from regression.solvers.quadratic import equal_weights, stew_path
+from regression.solvers.tuning import Folds, PathSolver, TrainingSet
 
 # Between unstandardized columns. Past it, the smallest is lost in the rounding of the largest.
 MAX_SCALE_RATIO = 1_000_000

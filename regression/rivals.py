@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from regression.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.errors import Refusal
-from regression.folds import assign_folds, number_groups, splits
-from regression.fused import fused_path
-from regression.labels import check_row_labels, column_names
-from regression.lasso import Net, lasso_paths
-from regression.least_squares import Array, Rows, Signs
-from regression.quadratic import equal_weights, ridge_path, stew_path
-from regression.sparse import as_dense
-from regression.tuning import Fit, Folds
+from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
+from regression.inputs.labels import check_row_labels, column_names
+from regression.inputs.sparse import as_dense
+from regression.solvers.folds import assign_folds, number_groups, splits
+from regression.solvers.fused import fused_path
+from regression.solvers.lasso import Net, lasso_paths
+from regression.solvers.least_squares import Array, Rows, Signs
+from regression.solvers.quadratic import equal_weights, ridge_path, stew_path
+from regression.solvers.tuning import Fit, Folds
 
 # Of the elastic net, beside ridge's 0 and the lasso's 1.
 MIXINGS = (0.25, 0.5, 0.75)

@@ -24,7 +24,7 @@ from agents.learners import LEARNERS, learner_class
 from agents.reports.curves import Curve, read_curve
 from agents.scoring.statistics import format_score
 from regression.errors import Refusal, is_refusal
-from regression.table_format import DEFAULT_FORMAT, TableFormat
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable, refuse_fractions
 from tetris_gym import Rules
 

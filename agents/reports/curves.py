@@ -10,7 +10,7 @@ import numpy as np
 from agents.scoring.statistics import format_score, standard_error
 from regression.errors import Refusal
 from regression.storage import write_csv
-from regression.table_format import DEFAULT_FORMAT, TableFormat
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from tetris_gym import Rules
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Curve:
 
 def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT) -> Curve:
     """Read a curve.csv, ours or a user's. If it has a column of rules, they must be these."""
-    from regression.tables import read_table
+    from regression.tables.reading import read_table
 
     required, optional = Point._fields[:5], Point._fields[5:]
     frame = read_table(path, required, others=True, numbers=required, format=format)

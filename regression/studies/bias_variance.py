@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regression.least_squares import Array, Problems
-from regression.quadratic import ridge_path, stew_path
 from regression.replications.folder import ResultsFolder
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array, Problems
+from regression.solvers.quadratic import ridge_path, stew_path
 from regression.storage import save_figure, write_csv
 from regression.studies.charts import COLOURS, add_legend, panels
 from regression.studies.priors import Prior

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regression.least_squares import Array
+from regression.solvers.least_squares import Array
 from regression.studies import SIZES
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from regression.errors import Refusal
-from regression.sources import SOURCES
 from regression.studies import SIZES
-from regression.table_format import DEFAULT_FORMAT, TableFormat
+from regression.studies.sources import SOURCES
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable
 
 if TYPE_CHECKING:
-    from regression.datasets import DataSet
+    from regression.studies.datasets import DataSet
     from regression.studies.repetitions import Run
 
 PRIORS = ("U(2, 8)", "U(0, 2)", "U(-0.5, 1.5)", "U(-1, 1)", "U(0, 50)")
@@ -74,8 +74,8 @@ class Data:
 
     def load(self, names: Sequence[str]) -> list["DataSet"]:
         """These public data sets, and then the user's."""
-        from regression.datasets import DataSet, load_data_set
-        from regression.table_problem import describe_left_out, load_problem
+        from regression.studies.datasets import DataSet, load_data_set
+        from regression.tables.observations import describe_left_out, load_problem
 
         describes_table = self.predictors or self.categories or self.format != DEFAULT_FORMAT
         if (self.csv is None) != (self.target is None) or (self.csv is None and describes_table):

@@ -5,12 +5,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from regression.datasets import DataSet
 from regression.errors import Refusal
 from regression.estimators import STEW, TotalVariation
 from regression.seeding import seed_sequence
 from regression.storage import converted, save_figure, write_csv
 from regression.studies.charts import add_legend, panels
+from regression.studies.datasets import DataSet
 from regression.studies.real import Prepared, prepare, with_todays_digests
 from regression.studies.repetitions import Run, Study
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
+from regression.solvers.least_squares import Array
 
 LARGEST = 1e6
 

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regression.datasets import DataSet, digest_of_bits
 from regression.errors import Refusal
-from regression.lasso import lasso_directions
-from regression.least_squares import Array, Problems
 from regression.rivals import fit_methods, impute_means
 from regression.seeding import seed_sequence
+from regression.solvers.lasso import lasso_directions
+from regression.solvers.least_squares import Array, Problems
+from regression.solvers.tuning import Folds, Rows
 from regression.storage import converted, save_figure, write_csv
 from regression.studies import SIZES
 from regression.studies.charts import learning_curves
+from regression.studies.datasets import DataSet, digest_of_bits
 from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
-from regression.tuning import Folds, Rows
 
 FIGURES = {
     "lasso": ("figure9.png", "Directions from a lasso on all rows"),

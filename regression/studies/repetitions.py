@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
 from regression.replications.folder import Method, ResultsFolder, Settings
 from regression.replications.stored import MAX_REPLICATIONS, Replications, Task
 from regression.replications.workers import Result, Workers
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
 from regression.storage import converted
 from regression.studies import SIZES
 

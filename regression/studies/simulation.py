@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
 from regression.rivals import fit_methods
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
+from regression.solvers.tuning import Folds
 from regression.storage import save_figure, write_csv
 from regression.studies import SIZES, bias_variance
 from regression.studies.charts import learning_curves
 from regression.studies.priors import Prior
 from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
-from regression.tuning import Folds
 
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
 from regression.storage import read_bytes
-from regression.table_cells import name_key, parse_number
-from regression.table_format import DEFAULT_FORMAT, TableFormat
-from regression.table_text import decode
-from regression.tables import read_table, reading
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
+from regression.tables.reading import read_table, reading
+from regression.tables.reading.cells import name_key, parse_number
+from regression.tables.reading.text import decode
 
 MAX_BYTES = 100 * 2**20
 TABLE_SUFFIXES = (".csv", ".xlsx")

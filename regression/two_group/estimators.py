@@ -11,10 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.errors import Refusal
-from regression.folds import FOLDS, assign_folds, splits
-from regression.labels import by_column, check_row_labels
-from regression.least_squares import Array, Rows
-from regression.sparse import as_dense
+from regression.inputs.labels import by_column, check_row_labels
+from regression.inputs.sparse import as_dense
+from regression.solvers.folds import FOLDS, assign_folds, splits
+from regression.solvers.least_squares import Array, Rows
 from regression.two_group.evidence import Evidence
 from regression.two_group.grids import checked_values, combinations
 from regression.two_group.grouped_ridge import GroupedRidge

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtri, stdtrit
 from scipy.stats import qmc
 
-from regression.least_squares import Array
+from regression.solvers.least_squares import Array
 from regression.two_group.grouped_ridge import GroupedRidge, solve, triangles
 
 STEP = 0.5  # of the grid, in log penalty

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from regression.errors import Refusal
-from regression.labels import check_row_labels, column_names
-from regression.least_squares import Array
+from regression.inputs.labels import check_row_labels, column_names
+from regression.solvers.least_squares import Array
 from regression.two_group.grouped_ridge import GroupedRidge, squared_errors
 
 FOLDS = 10

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import EPSILON, LARGEST_VALUE, Array, Rows
+from regression.solvers.least_squares import EPSILON, LARGEST_VALUE, Array, Rows
 
 MAX_COLUMNS = 2000
 STACK_CELLS = 2**20

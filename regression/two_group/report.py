@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from regression.least_squares import Array
 from regression.replications.folder import ResultsFolder
+from regression.solvers.least_squares import Array
 from regression.storage import save_figure, write_atomic, write_csv
 from regression.two_group import grids
 from regression.two_group.cases import Cases

@@ -11,9 +11,10 @@ from hypothesis.extra import numpy as arrays
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from regression import _logit_baseline, choice_fit
+from regression import choice_fit
 from regression.choice_fit import ChoiceSets
-from regression.penalty import stew_matrix
+from regression.solvers.logit import _logit_baseline
+from regression.solvers.penalty import stew_matrix
 
 pytestmark = pytest.mark.filterwarnings("error")
 PAPER_ALPHAS = np.r_[0, np.logspace(-8, 4, 99)]

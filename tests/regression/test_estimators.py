@@ -18,9 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from regression import STEW, STEWCV, EqualWeights, TotalVariation
-from regression.datasets import load_data_set
-from regression.folds import assign_folds
 from regression.rivals import impute_means
+from regression.solvers.folds import assign_folds
+from regression.studies.datasets import load_data_set
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::sklearn.exceptions.ConvergenceWarning")
 

@@ -10,12 +10,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from regression import STEWCV, EqualWeights, rivals
-from regression.folds import assign_folds
-from regression.lasso import Net, lasso_paths
-from regression.least_squares import Problems
-from regression.quadratic import ridge_path
 from regression.rivals import cross_validated_errors, fit_methods, impute_means
-from regression.tuning import Folds
+from regression.solvers.folds import assign_folds
+from regression.solvers.lasso import Net, lasso_paths
+from regression.solvers.least_squares import Problems
+from regression.solvers.quadratic import ridge_path
+from regression.solvers.tuning import Folds
 
 
 def standardized_problem(n, p, seed=0, noise=2):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from regression.penalty import stew_matrix
+from regression.solvers.penalty import stew_matrix
 
 
 def random_problem(n, p, seed=0, noise=1.0):

@@ -1,1 +1,0 @@
-from regression._logit_baseline import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""What the estimators make of their arguments: names, directions, sparse matrices and choice sets."""

@@ -1,0 +1,1 @@
+"""The numerical work under the estimators."""

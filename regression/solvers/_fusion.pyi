@@ -1,0 +1,9 @@
+from collections.abc import Callable
+
+from regression.solvers.least_squares import Array
+
+class Staircase:
+    def __init__(
+        self, times_gram: Callable[[Array], Array], xy: Array, all_pairs: bool, rank: int, rounding: float
+    ) -> None: ...
+    def solve(self, alpha: float, tolerance: float, out: Array) -> bool: ...

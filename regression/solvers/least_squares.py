@@ -1,0 +1,204 @@
+"""Centred and scaled least-squares problems, stacked so that one NumPy call serves every fold.
+
+With more rows than columns the data are read once, in blocks, and only their moments are kept. Wide data stay as rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from regression.errors import Refusal
+from regression.solvers._rows import gather
+
+Array = NDArray[np.float64]
+Rows = NDArray[np.intp]
+# One direction for each column, or a row of them for each problem. Or, to learn them from each problem's own rows,
+# "auto" for `Problems.evident_signs` and None for the signs of the correlations.
+Signs = Array | Literal["auto"] | None
+
+EPSILON = np.finfo(np.float64).eps
+BLOCK_ROWS = 512  # a power of 2
+SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
+STEADYING_RIDGE = 1e-6  # on the correlation matrix, so that dependent columns share their evidence
+# Squares of values beyond this, or of their inverses, would leave the range of a double.
+LARGEST_VALUE = 1e100
+quiet_overflow = np.errstate(over="ignore", invalid="ignore")  # `_prepare` refuses such values, and says why
+
+
+class Moments(NamedTuple):
+    """For each of K sets of rows of [X, y]: their number, their mean, and their products about that mean."""
+
+    size: Array  # (K,)
+    mean: Array  # (K, p + 1)
+    scatter: Array  # (K, p + 1, p + 1)
+
+    @classmethod
+    @quiet_overflow
+    def of_folds(cls, X: Array, y: Array, fold_of: Rows | None = None) -> Self:
+        """The moments of each fold, or without `fold_of` those of all the rows."""
+        n, p = X.shape
+        if fold_of is None:
+            k, fold_of = 1, np.broadcast_to(np.intp(0), n)
+        else:
+            k = int(fold_of.max()) + 1
+        # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
+        origins, counts = np.zeros((k, p + 1)), np.zeros(k, np.intp)
+        length = min(2 ** (n // k + 1).bit_length(), BLOCK_ROWS)
+        blocks, sums = np.zeros((k, length, p + 2)), np.zeros((k, p + 2, p + 2))
+        row, full = gather(X, y, fold_of, 0, origins, counts, blocks)
+        while full >= 0:
+            block = blocks[full]
+            sums[full] += block.T @ block
+            block.fill(0)
+            row, full = gather(X, y, fold_of, row, origins, counts, blocks)
+        sums += blocks.mT @ blocks
+        count, total = sums[:, -1, -1], sums[:, -1, :-1]
+        shift = total / count[:, None]
+        return cls(count, origins + shift, sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :])
+
+    @quiet_overflow
+    def pooled(self, members: Array) -> "Moments":
+        """The moments of unions of these sets, one for each 0/1 row of `members`. Nothing large is subtracted."""
+        counts = members * self.size
+        count = counts.sum(axis=1)
+        mean = counts @ self.mean / count[:, None]
+        offsets = self.mean - mean[:, None]
+        within = members @ self.scatter.reshape(len(self.size), -1)
+        between = (offsets.mT * counts[:, None]) @ offsets
+        return Moments(count, mean, between + within.reshape(between.shape))
+
+    def about(self, centre: Array) -> Array:
+        """The sums of products about another point."""
+        offset = self.mean - centre
+        return self.scatter + (self.size[:, None] * offset)[:, :, None] * offset[:, None, :]
+
+
+@dataclass(frozen=True)
+class Problems:
+    """K problems "minimize |y - Xw|^2" on prepared columns. A column that carries nothing is zero: it is not *live*."""
+
+    count: Array  # (K,) rows
+    centre: Array  # (K, p + 1) what was subtracted from [X, y]
+    scale: Array  # (K, p) what the columns were multiplied by
+    signs: Array  # (K, p) of each column's correlation with y; +1 where there is none
+    xy: Array  # (K, p) X'y
+    yy: Array  # (K,) y'y
+    matrix: Array  # X'X as (K, p, p), or if `wide`, [X, y] as (1, n, p + 1)
+    wide: bool
+    first: int = 0  # the place of the first of these among all the problems of a cross-validation
+
+    @classmethod
+    def of_moments(cls, moments: Moments, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
+        count, mean, scatter = moments
+        squares = scatter.diagonal(axis1=1, axis2=2)
+        centre, scale, signs = _prepare(count, mean, squares, scatter[:, -1, :-1], standardize, fit_intercept)
+        products = scatter if fit_intercept else moments.about(centre)
+        gram = products[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
+        return cls(count, centre, scale, signs, products[:, -1, :-1] * scale, products[:, -1, -1], gram, False, first)
+
+    @classmethod
+    @quiet_overflow
+    def of_rows(cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
+        if not is_wide(X):
+            return cls.of_moments(Moments.of_folds(X, y), standardize, fit_intercept, first)
+        rows = np.column_stack([X, y])[None]
+        origin = rows[:, 0].copy()  # as in `Moments.of_folds`
+        rows -= origin
+        shift = rows.mean(axis=1)
+        rows -= shift
+        count, mean = np.array([len(y)], float), origin + shift
+        squares, covariances = np.einsum("kij,kij->kj", rows, rows), rows[0, :, -1] @ rows[:, :, :-1]
+        centre, scale, signs = _prepare(count, mean, squares, covariances, standardize, fit_intercept)
+        if not fit_intercept:
+            rows += mean
+        rows[:, :, :-1] *= scale
+        products = rows[0, :, -1] @ rows
+        return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, True, first)
+
+    def directions(self, given: Signs) -> Array:
+        """(K, p) of +1 and -1, and 0 for columns that are not live."""
+        return self.all_directions(given) * (self.scale != 0)
+
+    def all_directions(self, given: Signs) -> Array:
+        """(K, p) of +1 and -1, also for columns that are not live. Fixed directions come as one row."""
+        if given is None:
+            return self.signs
+        if isinstance(given, str):
+            return self.evident_signs
+        return given[self.first : self.first + len(self.count)] if given.ndim == 2 else given[None]
+
+    @cached_property
+    def evident_signs(self) -> Array:
+        """(K, p) the sign of each least-squares weight that a t test finds significant, and elsewhere `signs`."""
+        if self.wide:
+            return self.signs
+        squares = self.column_squares
+        dead = squares == 0
+        freedom = (self.count - (1 + squares.shape[1]) + dead.sum(axis=1)).tolist()
+        if max(freedom) < 1:
+            return self.signs
+        # b = H X'y and var(b) = s^2 H X'X H, where H = (X'X + R)^-1 for a slight diagonal ridge R.
+        steadied = self.matrix.copy()
+        np.einsum("kii->ki", steadied)[:] += STEADYING_RIDGE * squares + dead
+        inverse = np.linalg.inv(steadied)
+        weights = np.vecdot(inverse, self.xy[:, None])
+        bars = (self.yy - np.vecdot(weights, self.xy)) * [_critical_square(each) / max(each, 1) for each in freedom]
+        significant = weights * weights > bars[:, None] * np.vecdot(inverse @ self.matrix, inverse)
+        return np.where(significant, np.sign(weights), self.signs)
+
+    def times_gram(self, weights: Array) -> Array:
+        """X'Xw for weights of shape (K, L, p)."""
+        if self.wide:
+            return weights @ self.matrix[:, :, :-1].mT @ self.matrix[:, :, :-1]
+        return weights @ self.matrix
+
+    @cached_property
+    def column_squares(self) -> Array:
+        """(K, p) the diagonal of X'X."""
+        if not self.wide:
+            return self.matrix.diagonal(axis1=1, axis2=2).copy()
+        X = self.matrix[:, :, :-1]
+        return np.einsum("kij,kij->kj", X, X)
+
+    @cached_property
+    def rounding(self) -> Array:
+        """(K,) the size below which an eigenvalue of X'X is rounding error."""
+        return 64 * EPSILON * self.column_squares.sum(axis=1)
+
+    def in_original_units(self, weights: Array) -> tuple[Array, Array]:
+        """The coefficients and intercepts that the first problem's (..., p) weights stand for."""
+        coef = weights * self.scale[0]
+        return coef, self.centre[0, -1] - coef @ self.centre[0, :-1]
+
+
+def is_wide(X: Array) -> bool:
+    return X.shape[1] > max(X.shape[0], 64)
+
+
+@lru_cache(maxsize=1024)
+def _critical_square(freedom: float) -> float:
+    """The square of the t that is significant. NaN without freedom, so that nothing exceeds it."""
+    return float(stdtrit(freedom, SIGNIFICANCE / 2)) ** 2 if freedom >= 1 else np.nan
+
+
+def _prepare(
+    count: Array, mean: Array, squares: Array, covariances: Array, standardize: bool, fit_intercept: bool
+) -> tuple[Array, Array, Array]:
+    """The centre, scale and signs of `Problems`, from the sums of squares and products about the mean."""
+    spread, level = np.sqrt(np.abs(squares) / count[:, None]), np.abs(mean)
+    size = np.maximum(spread, level)
+    if not size.max() < LARGEST_VALUE or size[size < 1 / LARGEST_VALUE].any():
+        raise Refusal(f"a column's values are beyond {LARGEST_VALUE:g}, or all within its inverse of 0: rescale it")
+    # A spread as small as the rounding of the mean is no spread.
+    varies = spread[:, :-1] > 16 * EPSILON * level[:, :-1]
+    negligible = 1e-12 * count[:, None] * spread[:, :-1] * spread[:, -1:]
+    signs = np.where(varies & (covariances < -negligible), -1.0, 1.0)
+    if standardize:
+        scale = varies / np.where(varies, spread[:, :-1], 1.0)
+    else:
+        scale = (varies if fit_intercept else size[:, :-1] > 0).astype(np.float64)
+    return mean if fit_intercept else np.zeros_like(mean), scale, signs

@@ -1,0 +1,1 @@
+"""The conditional logit's compiled solver."""

@@ -1,0 +1,1 @@
+from regression.solvers.logit._logit_baseline import *  # noqa: F403

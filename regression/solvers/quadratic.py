@@ -1,0 +1,74 @@
+"""Closed forms: equal weights, STEW with q = 2, and ridge. One eigendecomposition gives a whole path.
+
+Write the weights as g u + d, where u holds the directions. Since `penalty.stew_matrix` is p times a projection, the
+penalty is p |d|^2 at the best g. So STEW is ridge regression on what is left after the common weight g is fitted.
+"""
+
+import numpy as np
+
+from regression.solvers.least_squares import Array, Problems, Signs
+from regression.solvers.tuning import GRID_SIZE
+
+
+def equal_weights(problems: Problems, directions: Signs = None) -> Array:
+    """(K, p): the directions, times the least-squares weight of the sum of the directed columns."""
+    u = problems.directions(directions)
+    _, inverse = _common_column(problems, u)
+    return u * np.vecdot(u, problems.xy)[:, None] * inverse
+
+
+def stew_path(problems: Problems, alphas: Array | None, directions: Signs = None) -> tuple[Array, Array]:
+    u = problems.directions(directions)
+    return _shrink(problems, alphas, u, np.maximum(np.vecdot(u, u), 1))
+
+
+def ridge_path(problems: Problems, alphas: Array | None) -> tuple[Array, Array]:
+    """Minimizes |y - Xw|^2 + alpha |w|^2."""
+    return _shrink(problems, alphas, np.zeros_like(problems.scale), np.ones_like(problems.yy))
+
+
+def _common_column(problems: Problems, u: Array) -> tuple[Array, Array]:
+    """X'c and 1 / c'c for the column c = Xu. The latter is 0 where the directed columns cancel."""
+    products = problems.times_gram(u[:, None])[:, 0]
+    squares = np.vecdot(u, products)
+    return products, 1 / np.where(squares > problems.rounding, squares, np.inf)[:, None]
+
+
+def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array) -> tuple[Array, Array]:
+    products, inverse = _common_column(problems, u)
+    slopes = products * inverse  # of each column on the common column
+    common = np.vecdot(u, problems.xy)[:, None] * inverse
+    if problems.wide:
+        # The same in the space of the rows, where taking out the common column is a projection.
+        X, y = problems.matrix[:, :, :-1], problems.matrix[:, :, -1:]
+        column = X @ u[:, :, None]
+        rest = np.eye(X.shape[1]) - column * column.mT * inverse
+        values, vectors = np.linalg.eigh(rest @ (X @ X.mT) @ rest)
+        basis = vectors.mT @ rest
+        loadings = basis @ y
+    else:
+        values, vectors = np.linalg.eigh(problems.matrix - products[:, :, None] * slopes[:, None])
+        basis = vectors.mT
+        loadings = basis @ (problems.xy - common * products)[:, :, None]
+    # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
+    values = np.where(values > problems.rounding[:, None], values, np.inf)
+    if alphas is None:
+        alphas = _grid(values[0]) / multiple[0]
+    amounts = (loadings / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
+
+    def offset(differences: Array) -> Array:
+        """Each d, less the part of the common weight that it stands in for."""
+        differences -= (differences @ slopes[:, :, None]) * u[:, None]
+        return differences
+
+    # `offset` is linear, so it goes to the smaller array.
+    weights = offset(amounts @ basis @ X) if problems.wide else amounts @ offset(basis)
+    weights += (common * u)[:, None]
+    return alphas, weights
+
+
+def _grid(values: Array) -> Array:
+    """From shrinking no component by more than 0.1%, to leaving under 0.01% of each."""
+    values = values[values < np.inf]
+    least, greatest = (values[0], values[-1]) if len(values) else (1.0, 1.0)
+    return 1e-3 * least * (1e7 * greatest / least) ** (np.arange(GRID_SIZE) / (GRID_SIZE - 1))

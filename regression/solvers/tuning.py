@@ -1,0 +1,132 @@
+"""Cross-validation of whole regularization paths. Centring, scaling and directions are learned inside each fold."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regression.errors import Refusal
+from regression.solvers.folds import FOLDS, assign_folds, number_groups
+from regression.solvers.folds import splits as splits_of
+from regression.solvers.least_squares import Array, Moments, Problems, Rows, is_wide
+
+GRID_SIZE = 100
+STACK_CELLS = 2**20
+
+TrainingSet = tuple[Array, Array, Rows | None]  # X, y and each row's group
+# Takes problems and a rising grid of penalties (..., L), or None to choose the grid from the first problem.
+# Gives the grid and the weights (K, ..., L, p).
+PathSolver = Callable[[Problems, Array | None], tuple[Array, Array]]
+
+
+class Fit(NamedTuple):
+    coef: Array
+    intercept: float
+
+
+class Path(NamedTuple):
+    """Fits to all rows along a grid of penalties, with their cross-validated errors."""
+
+    alphas: Array  # (..., L)
+    coefs: Array  # (..., L, p), in the units of the data
+    intercepts: Array  # (..., L)
+    fold_errors: Array  # (folds, ..., L) mean squared error in each fold
+    errors: Array  # (..., L) mean squared error over all held-out rows
+
+    @property
+    def best(self) -> int:
+        """The place of the least error on a path with one grid. Among equals, the strongest penalty."""
+        return int(np.flatnonzero(self.errors <= self.errors.min() * (1 + 1e-10))[-1])
+
+    @property
+    def chosen(self) -> Fit:
+        best = self.best
+        return Fit(self.coefs[best].copy(), float(self.intercepts[best]))
+
+    def part(self, index: int) -> "Path":
+        """One of several paths that were solved together."""
+        alphas, coefs, intercepts, fold_errors, errors = self
+        return Path(alphas[index], coefs[index], intercepts[index], fold_errors[:, index], errors[index])
+
+
+def grid_below(top: float, problems: Problems) -> Array:
+    """glmnet's grid for penalties that reach their limit at `top`. It is shorter with fewer rows than columns."""
+    share = 1e-2 if problems.count[0] < problems.xy.shape[1] else 1e-4
+    # The margin keeps rounding from leaving the last fit short of the limit.
+    return (top * (1 + 1e-12) if top > 0 else 1.0) * np.geomspace(share, 1, GRID_SIZE)
+
+
+class Folds:
+    """The problem on all rows, followed by one on each fold's training rows. Any number of methods can share them.
+
+    The folds are those of `assign_folds`, unless `splits` gives others.
+    """
+
+    def __init__(
+        self,
+        X: Array,
+        y: Array,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        splits: Sequence[tuple[Rows, Rows]] | None = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
+        if len(y) < 2:
+            raise Refusal(f"cross-validation needs at least 2 rows, but n_samples={len(y)}")
+        if splits is not None and not (splits and all(len(train) and len(test) for train, test in splits)):
+            raise Refusal("cv must give at least one split, each with training rows and test rows")
+        self.X, self.y, self._given_splits = X, y, splits
+        self.groups = None if groups is None else number_groups(groups, len(y))[1]
+        self.options = standardize, fit_intercept
+        self._fold_of = assign_folds(X, y, self.groups) if splits is None else None
+
+    def splits(self) -> Iterable[tuple[Rows, Rows]]:
+        return (self._given_splits or ()) if self._fold_of is None else splits_of(self._fold_of)
+
+    def training_sets(self) -> Iterator[TrainingSet]:
+        yield self.X, self.y, self.groups
+        for train, _ in self.splits():
+            yield self.X[train], self.y[train], None if self.groups is None else self.groups[train]
+
+    @cached_property
+    def whole(self) -> Problems:
+        """Problems of which the first is on all rows."""
+        return self._stack[0] if self._stack else Problems.of_rows(self.X, self.y, *self.options)
+
+    def tune(self, solve: PathSolver, grid: Array | None = None) -> Path:
+        grid, weights = solve(self.whole, grid)
+        coefs, intercepts = self.whole.in_original_units(weights[0])
+        if self._stack:
+            problems, held_out = self._stack
+            # A residual is [X, y] times [-coefficients, 1], so the squared error is a quadratic form in the moments.
+            k, p = len(held_out.size), weights.shape[-1]
+            vectors = np.ones((k, p + 1, grid.size))
+            np.multiply(weights[1:].reshape(k, -1, p).mT, -problems.scale[1:, :, None], out=vectors[:, :p])
+            squares = np.einsum("kpl,kpl->kl", held_out.about(problems.centre[1:]) @ vectors, vectors)
+            squares, counts = np.maximum(squares, 0), held_out.size
+        else:
+            splits = enumerate(self.splits(), start=1)
+            scored = [(self._score(solve, grid, place, *split), len(split[1])) for place, split in splits]
+            squares, counts = (np.array(column, float) for column in zip(*scored, strict=True))
+        fold_errors = (squares / counts[:, None]).reshape(-1, *grid.shape)
+        return Path(grid, coefs, intercepts, fold_errors, (squares.sum(axis=0) / counts.sum()).reshape(grid.shape))
+
+    @cached_property
+    def _stack(self) -> tuple[Problems, Moments] | None:
+        """All the problems at once, and the held-out moments, unless that would take more memory than the data."""
+        n, p = self.X.shape
+        if self._fold_of is None or is_wide(self.X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
+            return None
+        held_out = Moments.of_folds(self.X, self.y, self._fold_of)
+        k = len(held_out.size)
+        return Problems.of_moments(held_out.pooled(1 - np.eye(k + 1, k, -1)), *self.options), held_out
+
+    def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
+        problems = Problems.of_rows(self.X[train], self.y[train], *self.options, first=place)
+        coefs, intercepts = problems.in_original_units(solve(problems, grid)[1].reshape(grid.size, -1))
+        squares = np.zeros(grid.size)
+        for rows in np.array_split(test, 1 + len(test) * grid.size // STACK_CELLS):
+            squares += ((self.X[rows] @ coefs.T + intercepts - self.y[rows, None]) ** 2).sum(axis=0)
+        return squares
