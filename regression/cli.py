@@ -37,7 +37,7 @@ Model = Literal[
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Fitting:
+class FitOptions:
     alpha: float | None = None
     """The strength of the penalty. By default it is chosen by cross-validation."""
     directions: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -59,7 +59,7 @@ class Fitting:
         return [-1 if sign[0] == "-" else 1 for sign in re.findall(r"[+-]1?|1", self.directions)]
 
 
-DEFAULT_FITTING = Fitting()
+DEFAULT_FIT_OPTIONS = FitOptions()
 
 
 @app.command(sort_key=0)
@@ -72,7 +72,7 @@ def fit(
     groups: str | None = None,
     model: Model = "stew",
     out: Path | None = None,
-    options: Fitting = DEFAULT_FITTING,
+    options: FitOptions = DEFAULT_FIT_OPTIONS,
     format: TableFormat = DEFAULT_FORMAT,
 ) -> None:
     """Fit a linear model to a table.
@@ -94,28 +94,28 @@ def fit(
     """
     from regression.tables import fit as table_fit
     from regression.tables import saved_model
-    from regression.tables.observations import describe_left_out, load_problem
+    from regression.tables.observations import describe_left_out, load_observations
 
     if out is not None:
         saved_model.check_replaceable(out)
     method = table_fit.Method(model, options.alpha, options.signs())
-    problem = load_problem(file, target, predictors, categories=options.categories, groups=groups, format=format)
-    fitted, directions = table_fit.fit_problem(problem, method, format.missing)
+    data = load_observations(file, target, predictors, categories=options.categories, groups=groups, format=format)
+    fitted, directions = table_fit.fit_observations(data, method, format.missing)
     if out is not None:
         fitted.save(out)
-    rows, columns = problem.X.shape
+    rows, columns = data.X.shape
     comparing = rows > 2 and columns <= COMPARED_COLUMNS if options.compare is None else options.compare
-    errors = table_fit.compare(problem, method) if comparing else {}
-    notes = table_fit.notes(problem)
+    errors = table_fit.compare(data, method) if comparing else {}
+    notes = table_fit.notes(data)
     if options.json:
         result = {
             "model": model,
             "target": fitted.target,
             "rows": rows,
-            "dropped_rows": problem.dropped_rows,
-            "imputed_cells": sum(problem.missing_cells.values()),
-            "imputed_by_column": problem.missing_cells,
-            "left_out": list(problem.left_out),
+            "dropped_rows": data.dropped_rows,
+            "imputed_cells": sum(data.missing_cells.values()),
+            "imputed_by_column": data.missing_cells,
+            "left_out": list(data.left_out),
             "alpha": fitted.alpha,
             "intercept": fitted.intercept,
             "coefficients": fitted.coefficients,
@@ -123,10 +123,10 @@ def fit(
         }
         _print_json(result, notes, errors)
         return
-    counts = f"{rows} rows used, {problem.dropped_rows} dropped for lack of a target."
-    print(printable(f"{counts} {_imputed(problem.missing_cells)}"))
-    if problem.left_out:
-        print(printable(describe_left_out(problem.left_out)))
+    counts = f"{rows} rows used, {data.dropped_rows} dropped for lack of a target."
+    print(printable(f"{counts} {_imputed(data.missing_cells)}"))
+    if data.left_out:
+        print(printable(describe_left_out(data.left_out)))
     weights = [(name, weight, _sign((directions or {}).get(name))) for name, weight in fitted.coefficients.items()]
     print()
     print_table(
@@ -172,7 +172,7 @@ def choice(
     available: str | None = None,
     penalty: Literal["none", "stew", "ridge"] = "none",
     nonnegative: bool = False,
-    options: Fitting = DEFAULT_FITTING,
+    options: FitOptions = DEFAULT_FIT_OPTIONS,
     format: TableFormat = DEFAULT_FORMAT,
 ) -> None:
     """Fit a conditional logit to a table of choices.

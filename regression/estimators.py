@@ -20,7 +20,7 @@ from regression.inputs.labels import check_row_labels, column_places
 from regression.inputs.sparse import as_dense
 from regression.solvers.folds import number_groups
 from regression.solvers.fused import fused_path
-from regression.solvers.least_squares import Array, Problems, Rows, Signs
+from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
 from regression.solvers.tuning import Folds, PathSolver, TrainingSet
 
@@ -58,7 +58,7 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         matrix, target = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True)
         return matrix, target.astype(np.float64, copy=False)
 
-    def _direct(self, problems: Problems, training_sets: Iterable[TrainingSet]) -> Signs:
+    def _direct(self, problems: StackedProblems, training_sets: Iterable[TrainingSet]) -> Signs:
         if not self.standardize:
             _check_scales(problems)
         names = getattr(self, "feature_names_in_", None)
@@ -66,12 +66,12 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         self.directions_ = problems.all_directions(given)[0].astype(int)
         return given
 
-    def _pose(self, X: ArrayLike, y: ArrayLike) -> tuple[Problems, Signs]:
+    def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[StackedProblems, Signs]:
         data = self._validate(X, y)
-        problems = Problems.of_rows(*data, self.standardize, self.fit_intercept)
+        problems = StackedProblems.of_rows(*data, self.standardize, self.fit_intercept)
         return problems, self._direct(problems, [(*data, None)])
 
-    def _keep(self, problems: Problems, weights: Array) -> Self:
+    def _keep(self, problems: StackedProblems, weights: Array) -> Self:
         self.coef_, intercept = problems.in_original_units(weights)
         self.intercept_ = float(intercept)
         return self
@@ -86,8 +86,10 @@ class _PenalizedRegressor(_DirectedRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < np.inf:
             raise Refusal(f"alpha must be a finite number, 0 or more, not {self.alpha!r}")
-        problems, directions = self._pose(X, y)
-        return self._keep(problems, self._solver(directions)(problems, np.array([self.alpha], float))[1][0, 0])
+        problems, directions = self._prepare(X, y)
+        solve = self._solver(directions)
+        _, weights = solve(problems, np.array([self.alpha], float))
+        return self._keep(problems, weights[0, 0])
 
     def path(self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike | None = None) -> tuple[Array, Array, Array]:
         """The rising penalties (L,), with the coefficients (L, p) and the intercept (L,) at each.
@@ -95,8 +97,9 @@ class _PenalizedRegressor(_DirectedRegressor):
         By default there are 100, which end at equal weights. The estimator itself stays as it is.
         """
         scratch = clone(self)
-        problems, directions = scratch._pose(X, y)
-        grid, weights = scratch._solver(directions)(problems, _checked_grid(alphas))
+        problems, directions = scratch._prepare(X, y)
+        solve = scratch._solver(directions)
+        grid, weights = solve(problems, _checked_grid(alphas))
         return grid, *problems.in_original_units(weights[0])
 
 
@@ -162,7 +165,8 @@ class TotalVariation(_PenalizedRegressor):
 
     def _solver(self, directions: Signs) -> PathSolver:
         p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
-        if any(isinstance(key, str) for key in getattr(self.order, "keys", list)()):
+        labels = self.order.keys() if self.order is not None and hasattr(self.order, "keys") else ()
+        if any(isinstance(label, str) for label in labels):
             raise Refusal("order must be a list of the columns, not a value for each name")
         listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
         return partial(fused_path, directions=directions, chain=column_places("order", listed, p, names))
@@ -179,7 +183,7 @@ class EqualWeights(_DirectedRegressor):
         self.fit_intercept = fit_intercept
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        problems, directions = self._pose(X, y)
+        problems, directions = self._prepare(X, y)
         return self._keep(problems, equal_weights(problems, directions)[0])
 
     def __sklearn_tags__(self) -> Tags:
@@ -278,7 +282,7 @@ def _stew_solver(q: int, directions: Signs) -> PathSolver:
     return partial(stew_path if q == 2 else fused_path, directions=directions)
 
 
-def _check_scales(problems: Problems) -> None:
+def _check_scales(problems: StackedProblems) -> None:
     squares = problems.column_squares[0, problems.scale[0] != 0]
     if len(squares) and squares.max() > MAX_SCALE_RATIO**2 * squares.min():
         raise Refusal(f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True")

@@ -17,7 +17,7 @@ from regression.inputs.labels import check_row_labels, column_names
 from regression.inputs.sparse import as_dense
 from regression.solvers.folds import assign_folds, number_groups, splits
 from regression.solvers.fused import fused_path
-from regression.solvers.lasso import Net, lasso_paths
+from regression.solvers.lasso import NetPenalty, lasso_paths
 from regression.solvers.least_squares import Array, Rows, Signs
 from regression.solvers.quadratic import equal_weights, ridge_path, stew_path
 from regression.solvers.tuning import Fit, Folds
@@ -49,13 +49,13 @@ class Score(NamedTuple):
 def fit_methods(
     folds: Folds, directions: Sequence[Signs], elastic_net: bool = True, tolerance: float = 1e-4
 ) -> list[dict[str, Fit]]:
-    """Every method's tuned fit, by name, for each set of directions (see `Problems.directions`).
+    """Every method's tuned fit, by name, for each set of directions (see `StackedProblems.directions`).
 
     Ridge, the lasso and the elastic net need no directions, so they are fitted once. `tolerance` is that of
     `lasso_paths`: keep it well below the share of y's variance that is noise.
     """
-    free = [Net(mixing) for mixing in (1.0, *(MIXINGS if elastic_net else ()))]
-    nets = free + [Net(1.0, True, given) for given in directions]
+    free = [NetPenalty(mixing) for mixing in (1.0, *(MIXINGS if elastic_net else ()))]
+    nets = free + [NetPenalty(1.0, True, given) for given in directions]
     paths = folds.tune(partial(lasso_paths, nets=nets, tolerance=tolerance))
     ridge = folds.tune(ridge_path)
     undirected = {"ridge": ridge.chosen, "lasso": paths.part(0).chosen}

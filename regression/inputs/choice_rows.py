@@ -14,7 +14,7 @@ from regression.choice_fit import ChoiceSets
 from regression.errors import Refusal
 from regression.solvers.folds import FOLDS, assign_set_folds, number_groups
 from regression.solvers.lasso import lasso_directions
-from regression.solvers.least_squares import EPSILON, SIGNIFICANCE, Array, Problems, Rows
+from regression.solvers.least_squares import EPSILON, SIGNIFICANCE, Array, Rows, StackedProblems
 
 Mask = NDArray[np.bool_]
 
@@ -101,7 +101,7 @@ class ChoiceRows:
         X, y = within[:, :-1], within[:, -1]
         if rule == "lasso":
             return lasso_directions(X, y, np.repeat(self.folds(), self.sizes))
-        linear = Problems.of_rows(X, y, standardize=True, fit_intercept=True)
+        linear = StackedProblems.of_rows(X, y, standardize=True, fit_intercept=True)
         if rule == "correlation" or not live.any():
             return linear.signs[0]
         sets = self.sets.restricted(live)

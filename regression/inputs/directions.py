@@ -21,7 +21,7 @@ LEARNED_DIRECTIONS = ("auto", "correlation", "lasso")
 def resolve_directions(
     directions: Any, p: int, training_sets: Iterable[TrainingSet], names: Iterable[str] | None = None
 ) -> Signs:
-    """The argument that `Problems.directions` takes, for the problems on these training sets."""
+    """The argument that `StackedProblems.directions` takes, for the problems on these training sets."""
     if not is_learned(directions):
         return given_directions(directions, p, names)
     if directions == "lasso":

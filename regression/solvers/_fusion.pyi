@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from regression.solvers.least_squares import Array
 
-class Staircase:
+class FusionSolver:
     def __init__(
         self, times_gram: Callable[[Array], Array], xy: Array, all_pairs: bool, rank: int, rounding: float
     ) -> None: ...

@@ -27,7 +27,7 @@ cdef int by_pull(const void* left, const void* right) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef class Staircase:
+cdef class FusionSolver:
     """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.
 
     `times_gram(w)` is Gw, `rank` bounds the rank of G, and `rounding` is the least eigenvalue that counts.

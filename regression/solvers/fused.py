@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from regression.solvers._fusion import Staircase
-from regression.solvers.least_squares import Array, Problems, Rows, Signs
+from regression.solvers._fusion import FusionSolver
+from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
 from regression.solvers.tuning import grid_below
 
 
 def fused_path(
-    problems: Problems, alphas: Array | None, directions: Signs = None, chain: Rows | None = None
+    problems: StackedProblems, alphas: Array | None, directions: Signs = None, chain: Rows | None = None
 ) -> tuple[Array, Array]:
     """Penalizes |w_i - w_j| for the neighbours in `chain`, or without one for all pairs."""
     u = problems.directions(directions)
@@ -30,17 +30,19 @@ def fused_path(
         if not len(live):
             continue
         flips, rank = flips[live], int(problems.count[k])
-        stairs = Staircase(_gram(problems, k, live, flips), problems.xy[k, live] * flips, chain is None, rank, rounding)
+        solver = FusionSolver(
+            _gram(problems, k, live, flips), problems.xy[k, live] * flips, chain is None, rank, rounding
+        )
         tolerance = 1e-5 * np.sqrt(rounding * abs(problems.yy[k]))  # about 1e-12 |X| |y|
         path = np.empty((len(penalized), len(live)))
-        solved = [stairs.solve(alphas[i], tolerance, out) for i, out in zip(penalized[::-1], path[::-1], strict=True)]
+        solved = [solver.solve(alphas[i], tolerance, out) for i, out in zip(penalized[::-1], path[::-1], strict=True)]
         if not all(solved):
             warnings.warn("the weights are short of the optimum: try a larger alpha", ConvergenceWarning, stacklevel=2)
         weights[k, penalized[:, None], live] = path * flips
     return alphas, weights
 
 
-def _gram(problems: Problems, k: int, live: Rows, flips: Array) -> Callable[[Array], Array]:
+def _gram(problems: StackedProblems, k: int, live: Rows, flips: Array) -> Callable[[Array], Array]:
     """Multiplies by X'X of one problem's live, directed columns."""
     if problems.wide:
         X = problems.matrix[k][:, live] * flips
@@ -48,7 +50,7 @@ def _gram(problems: Problems, k: int, live: Rows, flips: Array) -> Callable[[Arr
     return (problems.matrix[k][live[:, None], live] * flips * flips[:, None]).dot
 
 
-def _fusing_penalty(problems: Problems, directions: Signs, live: Rows, all_pairs: bool) -> float:
+def _fusing_penalty(problems: StackedProblems, directions: Signs, live: Rows, all_pairs: bool) -> float:
     """The least alpha at which all of the first problem's weights are equal: no step gains more than it costs."""
     fitted = problems.times_gram(equal_weights(problems, directions)[:, None])[0, 0]
     pulls = ((problems.xy[0] - fitted) * problems.directions(directions)[0])[live]

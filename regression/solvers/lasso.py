@@ -15,11 +15,11 @@ from sklearn.linear_model import enet_path
 # The solver behind `enet_path`, whose own checks cost several times as much as solving a small problem.
 from sklearn.linear_model._cd_fast import enet_coordinate_descent_gram
 
-from regression.solvers.least_squares import Array, Problems, Rows, Signs
+from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.tuning import Folds, grid_below
 
 
-class Net(NamedTuple):
+class NetPenalty(NamedTuple):
     """One member of the family. If `nonnegative`, each weight is zero or follows its direction."""
 
     mixing: float = 1.0
@@ -28,7 +28,7 @@ class Net(NamedTuple):
 
 
 def lasso_paths(
-    problems: Problems, alphas: Array | None, nets: Sequence[Net], tolerance: float = 1e-4
+    problems: StackedProblems, alphas: Array | None, nets: Sequence[NetPenalty], tolerance: float = 1e-4
 ) -> tuple[Array, Array]:
     """The grids (M, L) and weights (K, M, L, p) of M nets. `tolerance` is the duality gap, relative to y'y."""
     flips = np.stack(
@@ -52,10 +52,10 @@ def lasso_paths(
 
 def lasso_directions(X: Array, y: Array, groups: Rows | None = None) -> Array:
     """The signs of a cross-validated lasso's weights, and of the correlation where it gives no weight."""
-    signs = Problems.of_rows(X, y, standardize=True, fit_intercept=True).signs[0]
+    signs = StackedProblems.of_rows(X, y, standardize=True, fit_intercept=True).signs[0]
     if len(y) < 2 or (groups is not None and groups.min() == groups.max()):
         return signs
-    coef = Folds(X, y, groups=groups).tune(partial(lasso_paths, nets=[Net()])).part(0).chosen.coef
+    coef = Folds(X, y, groups=groups).tune(partial(lasso_paths, nets=[NetPenalty()])).part(0).chosen.coef
     return np.where(coef == 0, signs, np.sign(coef))
 
 
@@ -64,7 +64,7 @@ def _max_sweeps(tolerance: float) -> int:
 
 
 def _descend_on_rows(
-    problems: Problems, alphas: Array, nets: Sequence[Net], flips: Array, xy: Array, tolerance: float
+    problems: StackedProblems, alphas: Array, nets: Sequence[NetPenalty], flips: Array, xy: Array, tolerance: float
 ) -> Array:
     weights = np.empty((1, *alphas.shape, xy.shape[-1]))
     for m, net in enumerate(nets):
@@ -90,7 +90,7 @@ class _NoShuffle:
 
 
 def _descend_on_moments(
-    problems: Problems, alphas: Array, nets: Sequence[Net], flips: Array, xy: Array, tolerance: float
+    problems: StackedProblems, alphas: Array, nets: Sequence[NetPenalty], flips: Array, xy: Array, tolerance: float
 ) -> Array:
     """Walk down all K x M paths together.
 

@@ -17,7 +17,7 @@ from regression.solvers._rows import gather
 Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
 # One direction for each column, or a row of them for each problem. Or, to learn them from each problem's own rows,
-# "auto" for `Problems.evident_signs` and None for the signs of the correlations.
+# "auto" for `StackedProblems.evident_signs` and None for the signs of the correlations.
 Signs = Array | Literal["auto"] | None
 
 EPSILON = np.finfo(np.float64).eps
@@ -26,7 +26,9 @@ SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
 STEADYING_RIDGE = 1e-6  # on the correlation matrix, so that dependent columns share their evidence
 # Squares of values beyond this, or of their inverses, would leave the range of a double.
 LARGEST_VALUE = 1e100
-quiet_overflow = np.errstate(over="ignore", invalid="ignore")  # `_prepare` refuses such values, and says why
+quiet_overflow = np.errstate(
+    over="ignore", invalid="ignore"
+)  # `_centre_scale_and_signs` refuses such values, and says why
 
 
 class Moments(NamedTuple):
@@ -78,7 +80,7 @@ class Moments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problems:
+class StackedProblems:
     """K problems "minimize |y - Xw|^2" on prepared columns. A column that carries nothing is zero: it is not *live*."""
 
     count: Array  # (K,) rows
@@ -95,7 +97,9 @@ class Problems:
     def of_moments(cls, moments: Moments, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
         count, mean, scatter = moments
         squares = scatter.diagonal(axis1=1, axis2=2)
-        centre, scale, signs = _prepare(count, mean, squares, scatter[:, -1, :-1], standardize, fit_intercept)
+        centre, scale, signs = _centre_scale_and_signs(
+            count, mean, squares, scatter[:, -1, :-1], standardize, fit_intercept
+        )
         products = scatter if fit_intercept else moments.about(centre)
         gram = products[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
         return cls(count, centre, scale, signs, products[:, -1, :-1] * scale, products[:, -1, -1], gram, False, first)
@@ -112,7 +116,7 @@ class Problems:
         rows -= shift
         count, mean = np.array([len(y)], float), origin + shift
         squares, covariances = np.einsum("kij,kij->kj", rows, rows), rows[0, :, -1] @ rows[:, :, :-1]
-        centre, scale, signs = _prepare(count, mean, squares, covariances, standardize, fit_intercept)
+        centre, scale, signs = _centre_scale_and_signs(count, mean, squares, covariances, standardize, fit_intercept)
         if not fit_intercept:
             rows += mean
         rows[:, :, :-1] *= scale
@@ -185,10 +189,10 @@ def _critical_square(freedom: float) -> float:
     return float(stdtrit(freedom, SIGNIFICANCE / 2)) ** 2 if freedom >= 1 else np.nan
 
 
-def _prepare(
+def _centre_scale_and_signs(
     count: Array, mean: Array, squares: Array, covariances: Array, standardize: bool, fit_intercept: bool
 ) -> tuple[Array, Array, Array]:
-    """The centre, scale and signs of `Problems`, from the sums of squares and products about the mean."""
+    """The centre, scale and signs of `StackedProblems`, from the sums of squares and products about the mean."""
     spread, level = np.sqrt(np.abs(squares) / count[:, None]), np.abs(mean)
     size = np.maximum(spread, level)
     if not size.max() < LARGEST_VALUE or size[size < 1 / LARGEST_VALUE].any():

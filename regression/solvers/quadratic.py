@@ -6,35 +6,35 @@ penalty is p |d|^2 at the best g. So STEW is ridge regression on what is left af
 
 import numpy as np
 
-from regression.solvers.least_squares import Array, Problems, Signs
+from regression.solvers.least_squares import Array, Signs, StackedProblems
 from regression.solvers.tuning import GRID_SIZE
 
 
-def equal_weights(problems: Problems, directions: Signs = None) -> Array:
+def equal_weights(problems: StackedProblems, directions: Signs = None) -> Array:
     """(K, p): the directions, times the least-squares weight of the sum of the directed columns."""
     u = problems.directions(directions)
     _, inverse = _common_column(problems, u)
     return u * np.vecdot(u, problems.xy)[:, None] * inverse
 
 
-def stew_path(problems: Problems, alphas: Array | None, directions: Signs = None) -> tuple[Array, Array]:
+def stew_path(problems: StackedProblems, alphas: Array | None, directions: Signs = None) -> tuple[Array, Array]:
     u = problems.directions(directions)
     return _shrink(problems, alphas, u, np.maximum(np.vecdot(u, u), 1))
 
 
-def ridge_path(problems: Problems, alphas: Array | None) -> tuple[Array, Array]:
+def ridge_path(problems: StackedProblems, alphas: Array | None) -> tuple[Array, Array]:
     """Minimizes |y - Xw|^2 + alpha |w|^2."""
     return _shrink(problems, alphas, np.zeros_like(problems.scale), np.ones_like(problems.yy))
 
 
-def _common_column(problems: Problems, u: Array) -> tuple[Array, Array]:
+def _common_column(problems: StackedProblems, u: Array) -> tuple[Array, Array]:
     """X'c and 1 / c'c for the column c = Xu. The latter is 0 where the directed columns cancel."""
     products = problems.times_gram(u[:, None])[:, 0]
     squares = np.vecdot(u, products)
     return products, 1 / np.where(squares > problems.rounding, squares, np.inf)[:, None]
 
 
-def _shrink(problems: Problems, alphas: Array | None, u: Array, multiple: Array) -> tuple[Array, Array]:
+def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple: Array) -> tuple[Array, Array]:
     products, inverse = _common_column(problems, u)
     slopes = products * inverse  # of each column on the common column
     common = np.vecdot(u, problems.xy)[:, None] * inverse

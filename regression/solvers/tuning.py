@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from regression.errors import Refusal
 from regression.solvers.folds import FOLDS, assign_folds, number_groups
 from regression.solvers.folds import splits as splits_of
-from regression.solvers.least_squares import Array, Moments, Problems, Rows, is_wide
+from regression.solvers.least_squares import Array, Moments, Rows, StackedProblems, is_wide
 
 GRID_SIZE = 100
 STACK_CELLS = 2**20
@@ -18,7 +18,7 @@ STACK_CELLS = 2**20
 TrainingSet = tuple[Array, Array, Rows | None]  # X, y and each row's group
 # Takes problems and a rising grid of penalties (..., L), or None to choose the grid from the first problem.
 # Gives the grid and the weights (K, ..., L, p).
-PathSolver = Callable[[Problems, Array | None], tuple[Array, Array]]
+PathSolver = Callable[[StackedProblems, Array | None], tuple[Array, Array]]
 
 
 class Fit(NamedTuple):
@@ -26,7 +26,7 @@ class Fit(NamedTuple):
     intercept: float
 
 
-class Path(NamedTuple):
+class TunedPath(NamedTuple):
     """Fits to all rows along a grid of penalties, with their cross-validated errors."""
 
     alphas: Array  # (..., L)
@@ -45,13 +45,13 @@ class Path(NamedTuple):
         best = self.best
         return Fit(self.coefs[best].copy(), float(self.intercepts[best]))
 
-    def part(self, index: int) -> "Path":
+    def part(self, index: int) -> "TunedPath":
         """One of several paths that were solved together."""
         alphas, coefs, intercepts, fold_errors, errors = self
-        return Path(alphas[index], coefs[index], intercepts[index], fold_errors[:, index], errors[index])
+        return TunedPath(alphas[index], coefs[index], intercepts[index], fold_errors[:, index], errors[index])
 
 
-def grid_below(top: float, problems: Problems) -> Array:
+def grid_below(top: float, problems: StackedProblems) -> Array:
     """glmnet's grid for penalties that reach their limit at `top`. It is shorter with fewer rows than columns."""
     share = 1e-2 if problems.count[0] < problems.xy.shape[1] else 1e-4
     # The margin keeps rounding from leaving the last fit short of the limit.
@@ -91,11 +91,11 @@ class Folds:
             yield self.X[train], self.y[train], None if self.groups is None else self.groups[train]
 
     @cached_property
-    def whole(self) -> Problems:
+    def whole(self) -> StackedProblems:
         """Problems of which the first is on all rows."""
-        return self._stack[0] if self._stack else Problems.of_rows(self.X, self.y, *self.options)
+        return self._stack[0] if self._stack else StackedProblems.of_rows(self.X, self.y, *self.options)
 
-    def tune(self, solve: PathSolver, grid: Array | None = None) -> Path:
+    def tune(self, solve: PathSolver, grid: Array | None = None) -> TunedPath:
         grid, weights = solve(self.whole, grid)
         coefs, intercepts = self.whole.in_original_units(weights[0])
         if self._stack:
@@ -111,20 +111,20 @@ class Folds:
             scored = [(self._score(solve, grid, place, *split), len(split[1])) for place, split in splits]
             squares, counts = (np.array(column, float) for column in zip(*scored, strict=True))
         fold_errors = (squares / counts[:, None]).reshape(-1, *grid.shape)
-        return Path(grid, coefs, intercepts, fold_errors, (squares.sum(axis=0) / counts.sum()).reshape(grid.shape))
+        return TunedPath(grid, coefs, intercepts, fold_errors, (squares.sum(axis=0) / counts.sum()).reshape(grid.shape))
 
     @cached_property
-    def _stack(self) -> tuple[Problems, Moments] | None:
+    def _stack(self) -> tuple[StackedProblems, Moments] | None:
         """All the problems at once, and the held-out moments, unless that would take more memory than the data."""
         n, p = self.X.shape
         if self._fold_of is None or is_wide(self.X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
             return None
         held_out = Moments.of_folds(self.X, self.y, self._fold_of)
         k = len(held_out.size)
-        return Problems.of_moments(held_out.pooled(1 - np.eye(k + 1, k, -1)), *self.options), held_out
+        return StackedProblems.of_moments(held_out.pooled(1 - np.eye(k + 1, k, -1)), *self.options), held_out
 
     def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
-        problems = Problems.of_rows(self.X[train], self.y[train], *self.options, first=place)
+        problems = StackedProblems.of_rows(self.X[train], self.y[train], *self.options, first=place)
         coefs, intercepts = problems.in_original_units(solve(problems, grid)[1].reshape(grid.size, -1))
         squares = np.zeros(grid.size)
         for rows in np.array_split(test, 1 + len(test) * grid.size // STACK_CELLS):

@@ -12,7 +12,7 @@ import numpy as np
 
 from regression.replications.folder import ResultsFolder
 from regression.seeding import seed_sequence
-from regression.solvers.least_squares import Array, Problems
+from regression.solvers.least_squares import Array, StackedProblems
 from regression.solvers.quadratic import ridge_path, stew_path
 from regression.storage import save_figure, write_csv
 from regression.studies.charts import COLOURS, add_legend, panels
@@ -24,31 +24,31 @@ ALPHAS = np.append(np.geomspace(1e-3, 1e3, 25), np.inf)
 COLUMNS = ("prior", "method", "alpha", "bias_squared", "variance", "theory_bias_squared", "theory_variance")
 
 
-class Split(NamedTuple):
+class ErrorParts(NamedTuple):
     bias_squared: Array  # at each of `ALPHAS`
     variance: Array
 
 
-def simulate(weights: Array, rng: np.random.Generator) -> dict[str, Split]:
+def simulate(weights: Array, rng: np.random.Generator) -> dict[str, ErrorParts]:
     """Fit many targets with unit noise on one orthonormal design."""
     p = len(weights)
     X = np.linalg.qr(rng.normal(size=(2 * p, p))).Q
     targets = X @ weights + rng.normal(size=(DRAWS, 2 * p))
     # The draws differ only in X'y. The other fields broadcast, so X'X is decomposed once.
-    draws = replace(Problems.of_rows(X, targets[0], standardize=False, fit_intercept=False), xy=targets @ X)
+    draws = replace(StackedProblems.of_rows(X, targets[0], standardize=False, fit_intercept=False), xy=targets @ X)
     splits = {}
     for method, (_, fits) in {"STEW": stew_path(draws, ALPHAS, np.ones(p)), "ridge": ridge_path(draws, ALPHAS)}.items():
         variance = fits.var(axis=0, ddof=1).sum(axis=1)
-        splits[method] = Split(np.sum((fits.mean(axis=0) - weights) ** 2, axis=1), variance)
+        splits[method] = ErrorParts(np.sum((fits.mean(axis=0) - weights) ** 2, axis=1), variance)
     return splits
 
 
-def theory(weights: Array) -> dict[str, Split]:
+def theory(weights: Array) -> dict[str, ErrorParts]:
     p = len(weights)
     stew, ridge = 1 / (1 + p * ALPHAS), 1 / (1 + ALPHAS)  # the share of each shrunken component that is kept
     return {
-        "STEW": Split((1 - stew) ** 2 * p * weights.var(), 1 + (p - 1) * stew**2),
-        "ridge": Split((1 - ridge) ** 2 * (weights @ weights), p * ridge**2),
+        "STEW": ErrorParts((1 - stew) ** 2 * p * weights.var(), 1 + (p - 1) * stew**2),
+        "ridge": ErrorParts((1 - ridge) ** 2 * (weights @ weights), p * ridge**2),
     }
 
 

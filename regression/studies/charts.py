@@ -1,5 +1,6 @@
 """The look that the studies' figures share."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ COLOURS = {
 
 def panels(titles: Sequence[str], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
     columns = min(len(titles), 3 if len(titles) in (5, 6, 9) else 4)
-    rows = -(-len(titles) // columns)
+    rows = math.ceil(len(titles) / columns)
     figure = Figure(figsize=(max(3 * columns, 4.5) + 1.9, max(2.5 * rows, 3.4) + 0.4), layout="constrained")
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
     for panel, title in zip(axes, titles, strict=True):

@@ -15,7 +15,7 @@ from regression.terminal import print_table, printable
 
 if TYPE_CHECKING:
     from regression.studies.datasets import DataSet
-    from regression.studies.repetitions import Run
+    from regression.studies.repetitions import StudyRun
 
 PRIORS = ("U(2, 8)", "U(0, 2)", "U(-0.5, 1.5)", "U(-1, 1)", "U(0, 50)")
 
@@ -25,7 +25,7 @@ Names = Annotated[list[str] | None, Parameter(consume_multiple=1, negative=())]
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Running:
+class RunOptions:
     out: Path
     """The folder for the tables and plots. The same command resumes there, or adds repetitions."""
     repetitions: int | None = None
@@ -41,17 +41,17 @@ class Running:
     fresh: Annotated[bool, Parameter(negative=())] = False
     """Remove the results in --out, and start again."""
 
-    def start(self, quick: int, full: int) -> "Run":
-        from regression.studies.repetitions import Run
+    def start(self, quick: int, full: int) -> "StudyRun":
+        from regression.studies.repetitions import StudyRun
 
         default = full if self.full else quick
         count = default if self.repetitions is None else self.repetitions
-        return Run(self.out, count, self.seed, self.jobs, self.scheduler, self.fresh)
+        return StudyRun(self.out, count, self.seed, self.jobs, self.scheduler, self.fresh)
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Data:
+class DataOptions:
     data_dir: Path | None = None
     """A folder of the public data sets as NAME.csv. Without one they are downloaded."""
     csv: Path | None = None
@@ -75,7 +75,7 @@ class Data:
     def load(self, names: Sequence[str]) -> list["DataSet"]:
         """These public data sets, and then the user's."""
         from regression.studies.datasets import DataSet, load_data_set
-        from regression.tables.observations import describe_left_out, load_problem
+        from regression.tables.observations import describe_left_out, load_observations
 
         describes_table = self.predictors or self.categories or self.format != DEFAULT_FORMAT
         if (self.csv is None) != (self.target is None) or (self.csv is None and describes_table):
@@ -83,7 +83,9 @@ class Data:
         loaded = [load_data_set(name, self.data_dir) for name in names]
         if self.csv is None or self.target is None:
             return loaded
-        own = load_problem(self.csv, self.target, self.predictors, categories=self.categories or (), format=self.format)
+        own = load_observations(
+            self.csv, self.target, self.predictors, categories=self.categories or (), format=self.format
+        )
         notes = [f"{len(own.y)} rows used", f"{own.dropped_rows} dropped for lack of a target"]
         notes += [f"{count} cells of {name} imputed" for name, count in own.missing_cells.items()]
         print(printable(f"{self.csv}: {', '.join(notes)}"))
@@ -92,13 +94,13 @@ class Data:
         return [*loaded, DataSet(self.csv.stem, own.X, own.y, own.names)]
 
 
-NO_DATA = Data()
+NO_DATA = DataOptions()
 
 
 @app.command
 def simulation(
     *,
-    running: Running,
+    running: RunOptions,
     prior: Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)] = None,
     features: int = 20,
 ) -> None:
@@ -119,7 +121,7 @@ def simulation(
 
 
 @app.command
-def real(*, running: Running, data: Data = NO_DATA, data_sets: Names = None) -> None:
+def real(*, running: RunOptions, data: DataOptions = NO_DATA, data_sets: Names = None) -> None:
     """Learning curves on real data (Figures 9 and 10), and their averages.
 
     Parameters
@@ -139,7 +141,7 @@ def real(*, running: Running, data: Data = NO_DATA, data_sets: Names = None) -> 
 
 
 @app.command
-def paths(*, running: Running, data: Data = NO_DATA, data_set: str | None = None) -> None:
+def paths(*, running: RunOptions, data: DataOptions = NO_DATA, data_set: str | None = None) -> None:
     """Regularization paths of STEW and of total variation (Figure 8). A repetition is one random order.
 
     Parameters
@@ -157,7 +159,7 @@ def paths(*, running: Running, data: Data = NO_DATA, data_set: str | None = None
     print(printable(f"The paths on {loaded.name} are in {running.out}"))
 
 
-def _show(curves: Mapping[str, Mapping[str, Any]], measure: str, run: "Run") -> None:
+def _show(curves: Mapping[str, Mapping[str, Any]], measure: str, run: "StudyRun") -> None:
     for title, methods in curves.items():
         rows = [(method, *(f"{error:#.4g}".rstrip(".") for error in curve)) for method, curve in methods.items()]
         print_table(f"{title}: {measure}", ("training rows", *SIZES[: len(methods["STEW"])]), rows)

@@ -11,8 +11,8 @@ from regression.seeding import seed_sequence
 from regression.storage import converted, save_figure, write_csv
 from regression.studies.charts import add_legend, panels
 from regression.studies.datasets import DataSet
-from regression.studies.real import Prepared, prepare, with_todays_digests
-from regression.studies.repetitions import Run, Study
+from regression.studies.real import PreparedData, prepare, with_todays_digests
+from regression.studies.repetitions import Study, StudyRun
 
 FIXED_MODELS = ("STEW, q = 1", "STEW, q = 2", "total variation, least-squares order")
 MAX_PANELS = 12
@@ -26,7 +26,7 @@ class Trace(TypedDict):
     weights: list[list[float]]
 
 
-def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
+def trace(data: PreparedData, seed: int, index: int) -> dict[str, Any]:
     """The directed weights along the path of one of `FIXED_MODELS`, or after those of a random order."""
     directions = "correlation"  # as in the paper
     least_squares = STEW(alpha=0, directions=directions).fit(data.X, data.y)
@@ -45,7 +45,7 @@ def trace(data: Prepared, seed: int, index: int) -> dict[str, Any]:
     return {"model": name, "alphas": alphas, "weights": coefs * least_squares.directions_}
 
 
-def study(data: DataSet, run: Run) -> None:
+def study(data: DataSet, run: StudyRun) -> None:
     """Write the table and the figure. Each repetition is one more random order."""
     settings = {"study": "paths", "data": {data.name: data.digest()}}
 

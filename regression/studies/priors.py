@@ -21,12 +21,14 @@ class Prior(NamedTuple):
         """Reads "U(0, 50)", "N(1, 0.5)", or "0,50" for the former."""
         wanted = f"a prior is U(low, high) or N(mean, deviation), with numbers up to {LARGEST:g}, not {text!r}"
         bare = "".join(text.split()).upper()
-        family, numbers = match.groups() if (match := re.fullmatch(r"([UN])\((.*)\)", bare)) else ("U", bare)
+        match = re.fullmatch(r"([UN])\((.*)\)", bare)
+        family, numbers = match.groups() if match else ("U", bare)
         try:
             first, second = map(float, numbers.split(","))
         except ValueError:
             raise Refusal(wanted) from None
-        if not (abs(first) <= LARGEST and (first if family == "U" else 0) <= second <= LARGEST):
+        least_second = first if family == "U" else 0
+        if not (abs(first) <= LARGEST and least_second <= second <= LARGEST):
             raise Refusal(wanted)
         return cls(family, first, second)
 
@@ -34,4 +36,6 @@ class Prior(NamedTuple):
         return f"{self.family}({self.first:.15g}, {self.second:.15g})"
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
-        return (rng.uniform if self.family == "U" else rng.normal)(self.first, self.second, size)
+        if self.family == "U":
+            return rng.uniform(self.first, self.second, size)
+        return rng.normal(self.first, self.second, size)

@@ -10,13 +10,13 @@ from regression.errors import Refusal
 from regression.rivals import fit_methods, impute_means
 from regression.seeding import seed_sequence
 from regression.solvers.lasso import lasso_directions
-from regression.solvers.least_squares import Array, Problems
+from regression.solvers.least_squares import Array, StackedProblems
 from regression.solvers.tuning import Folds, Rows
 from regression.storage import converted, save_figure, write_csv
 from regression.studies import SIZES
 from regression.studies.charts import learning_curves
 from regression.studies.datasets import DataSet, digest_of_bits
-from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
+from regression.studies.repetitions import SUMMARY_COLUMNS, Study, StudyRun, by_method, check_curves, summary
 
 FIGURES = {
     "lasso": ("figure9.png", "Directions from a lasso on all rows"),
@@ -28,34 +28,34 @@ METHODS = ("STEW", "equal weights", "ridge", "lasso", "elastic net", "non-negati
 REPORTS = ("rmse.csv", "averages.csv", "averages.png", "figure9.png", "figure10.png")
 
 
-class Prepared(NamedTuple):
+class PreparedData(NamedTuple):
     name: str
     X: Array
     y: Array
     directions: Array
 
 
-def prepare(data: DataSet) -> Prepared:
+def prepare(data: DataSet) -> PreparedData:
     """As in the paper: impute, standardize and find the lasso's directions on all rows, the test rows included."""
     if len(data.y) <= SIZES[0]:
         raise Refusal(f"{data.name} has {len(data.y)} rows, and the study needs at least {SIZES[0] + 1}")
     table = np.column_stack([impute_means(data.X), data.y])
-    whole = Problems.of_rows(table, data.y, standardize=True, fit_intercept=True)
+    whole = StackedProblems.of_rows(table, data.y, standardize=True, fit_intercept=True)
     if whole.scale[0, -1] == 0:
         raise Refusal(f"the target of {data.name} is constant")
     table = (table - whole.centre[0, :-1]) * whole.scale[0]
     X, y = table[:, :-1].copy(), table[:, -1].copy()
-    return Prepared(data.name, X, y, lasso_directions(X, y))
+    return PreparedData(data.name, X, y, lasso_directions(X, y))
 
 
-def split(data: Prepared, seed: int, repetition: int) -> tuple[Rows, list[Rows]]:
+def split(data: PreparedData, seed: int, repetition: int) -> tuple[Rows, list[Rows]]:
     """The test rows, and the growing training sets that the other rows suffice for."""
     order = np.random.default_rng(seed_sequence(seed, f"study real {data.name}", repetition)).permutation(len(data.y))
     test, rest = np.split(order, [max(round(TEST_SHARE * len(order)), 1)])
     return test, [rest[:size] for size in SIZES if size <= len(rest)]
 
 
-def score(data: Prepared, train: Rows, test: Rows) -> dict[str, dict[str, float]]:
+def score(data: PreparedData, train: Rows, test: Rows) -> dict[str, dict[str, float]]:
     """Test RMSE for one training set, as [directions][method]."""
     X, y = data.X[test], data.y[test]
     figures = fit_methods(Folds(data.X[train], data.y[train], standardize=False), [data.directions, None])
@@ -65,7 +65,7 @@ def score(data: Prepared, train: Rows, test: Rows) -> dict[str, dict[str, float]
     }
 
 
-def repeat(data_sets: Sequence[Prepared], seed: int, repetition: int) -> dict[str, Any]:
+def repeat(data_sets: Sequence[PreparedData], seed: int, repetition: int) -> dict[str, Any]:
     """Test RMSE of one repetition, as [data set][directions][method][training size]."""
     result = {}
     for data in data_sets:
@@ -78,7 +78,7 @@ def repeat(data_sets: Sequence[Prepared], seed: int, repetition: int) -> dict[st
     return result
 
 
-def study(data_sets: Sequence[DataSet], run: Run) -> dict[str, dict[str, Array]]:
+def study(data_sets: Sequence[DataSet], run: StudyRun) -> dict[str, dict[str, Array]]:
     """Write the tables and figures. Gives the median RMSE, averaged over data sets, as [title][method][size]."""
     names = [data.name for data in data_sets]
     if not names or len(set(names)) < len(names):

@@ -32,7 +32,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Run:
+class StudyRun:
     """Where and how a study runs. Running it again in the same folder resumes it, or adds repetitions."""
 
     out: Path

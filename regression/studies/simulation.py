@@ -15,7 +15,7 @@ from regression.storage import save_figure, write_csv
 from regression.studies import SIZES, bias_variance
 from regression.studies.charts import learning_curves
 from regression.studies.priors import Prior
-from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
+from regression.studies.repetitions import SUMMARY_COLUMNS, Study, StudyRun, by_method, check_curves, summary
 
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000
@@ -43,7 +43,7 @@ def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -
     return result
 
 
-def study(priors: Sequence[Prior], features: int, run: Run) -> dict[str, dict[str, Array]]:
+def study(priors: Sequence[Prior], features: int, run: StudyRun) -> dict[str, dict[str, Array]]:
     """Write the tables and figures. Gives the mean test MSE, as [prior][method][training size]."""
     if not priors or not 2 <= features <= MAX_FEATURES:
         raise Refusal(f"the simulation needs a prior, and from 2 to {MAX_FEATURES} features")

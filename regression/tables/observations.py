@@ -1,4 +1,4 @@
-"""A regression problem from a user's table: the rows and columns that it uses, and those that it leaves out."""
+"""The observations in a user's table: the rows and columns that a fit uses, and those that it leaves out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from regression.tables.reading import FilePath, check_magnitudes, count_missing,
 
 
 @dataclass(frozen=True)
-class Problem:
+class Observations:
     target: str
     predictors: list[str]  # the table's columns
     levels: dict[str, list[str]]  # of those that are categories
@@ -29,7 +29,7 @@ class Problem:
     left_out: dict[str, str]  # columns that were not asked for by name and cannot be used, with the reasons
 
 
-def load_problem(
+def load_observations(
     path: FilePath,
     target: str,
     predictors: Sequence[str] | None = None,
@@ -37,7 +37,7 @@ def load_problem(
     categories: Sequence[str] = (),
     groups: str | None = None,
     format: TableFormat = DEFAULT_FORMAT,
-) -> Problem:
+) -> Observations:
     """Predict `target` from `predictors`, by default all the other columns but that of the `groups`."""
     grouping = [] if groups is None else [groups]
     table = load_table(
@@ -66,7 +66,7 @@ def load_problem(
         check_magnitudes(rows)
         X, names, levels = to_matrix(frame)
         numbers = group_numbers(table.settle_levels(rows.iloc[:, [1]]).iloc[:, 0]) if grouping else None
-    return Problem(
+    return Observations(
         target=str(response.name),
         predictors=list(frame),
         levels=levels,

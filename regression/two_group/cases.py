@@ -62,7 +62,9 @@ def read_cases(files: Sequence[Path], p1: int, format: TableFormat = DEFAULT_FOR
     if names and test_names and names != test_names:
         if set(names) != set(test_names):
             names, test_names = list(map(name_key, names)), list(map(name_key, test_names))
-        if odd := sorted(set(names) ^ set(test_names)) or [name for name in names if names.count(name) > 1]:
+        unmatched = sorted(set(names) ^ set(test_names))
+        repeated = [name for name in names if names.count(name) > 1]
+        if odd := unmatched + repeated:
             raise Refusal(f"the inputs of {train_x} and {test_x} do not match by name: see {odd[0]!r}")
         X_test = X_test[:, [test_names.index(name) for name in names]]
     if not 0 < p1 < X.shape[1]:

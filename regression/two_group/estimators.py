@@ -41,7 +41,7 @@ class _GroupedRegressor(RegressorMixin, BaseEstimator):
         inputs, responses = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         return inputs, responses.astype(np.float64)
 
-    def _pose(self, X: Array, y: Array, folds: Sequence[Rows] | None = None) -> GroupedRidge:
+    def _prepare(self, X: Array, y: Array, folds: Sequence[Rows] | None = None) -> GroupedRidge:
         p = X.shape[1]
         given = by_column("feature_groups", self.feature_groups, p, getattr(self, "feature_names_in_", None))
         labels = np.zeros(p, int) if given is None else np.asarray(given)
@@ -87,7 +87,7 @@ class GroupRidgeCV(_GroupedRegressor):
             raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
         check_row_labels(X, groups=groups)
         data = self._validate(X, y)
-        model = self._pose(*data, [held for _, held in splits(assign_folds(*data, groups, self.cv))])
+        model = self._prepare(*data, [held for _, held in splits(assign_folds(*data, groups, self.cv))])
         if self.lambdas is None:
             least, greatest = (model.scale_ranges * GRID_ENDS).T
             decades = (np.log10(greatest) - np.log10(least)).max()
@@ -138,7 +138,7 @@ class GroupBayesianRidge(_GroupedRegressor):
         self.feature_groups = feature_groups
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._model = self._pose(*self._validate(X, y))
+        self._model = self._prepare(*self._validate(X, y))
         evidence = Evidence(self._model)
         peak = evidence.peak()
         self.coef_, self.intercept_ = self._model.in_original_units(peak.weights)

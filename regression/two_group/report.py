@@ -1,6 +1,7 @@
 """The assignment carried out: its four tables, their heat maps, and its questions answered from the results."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -38,7 +39,7 @@ class Grids:
         return {"omega1": self.omegas, "omega2": self.omegas, "sigma": self.sigmas}
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """A point of a grid, chosen without the test cases, and how it did on them."""
 
     place: tuple[int, ...]
@@ -63,7 +64,7 @@ class Analysis:
         self.bayes, self.bayes_single = self._choose("bayes", -evidence), self._choose("bayes", _diagonal(-evidence))
         self.unpenalized = self._score((), "λ1 = λ2 = 0", np.zeros((1, 2)))
 
-    def _choose(self, method: str, losses: Array) -> Choice:
+    def _choose(self, method: str, losses: Array) -> Selection:
         place = tuple(map(int, np.unravel_index(losses.argmin(), losses.shape)))
         point = np.array([[axis[i] for axis, i in zip(self.settings.axes(method).values(), place, strict=True)]], float)
         if method == "ridge":
@@ -73,10 +74,10 @@ class Analysis:
 
     def _score(
         self, place: tuple[int, ...], setting: str, penalties: Array, on_intercept: Array | float = 0.0
-    ) -> Choice:
+    ) -> Selection:
         coef, intercept = self._model.in_original_units(self._model.fit(penalties, on_intercept).weights[0])
         predictions = self.cases.X_test @ coef + intercept
-        return Choice(place, setting, penalties[0], predictions, (predictions - self.cases.y_test) ** 2)
+        return Selection(place, setting, penalties[0], predictions, (predictions - self.cases.y_test) ** 2)
 
 
 def write_results(data: Mapping[str, Cases], settings: Grids, out: Path, generated: bool, fresh: bool = False) -> str:
@@ -173,13 +174,13 @@ def _section(a: Analysis) -> list[str]:
     )
 
 
-def _leaning(choice: Choice) -> str:
-    first, second = choice.penalties
+def _leaning(chosen: Selection) -> str:
+    first, second = chosen.penalties
     return "both groups alike" if first == second else f"group {1 if first > second else 2} more"
 
 
-def _versus(choice: Choice, other: Choice) -> str:
-    gaps = choice.errors - other.errors
+def _versus(chosen: Selection, other: Selection) -> str:
+    gaps = chosen.errors - other.errors
     if not gaps.any():
         return "the same"
     mean, error = gaps.mean(), gaps.std(ddof=1) / len(gaps) ** 0.5
@@ -198,7 +199,7 @@ def _heat_maps(name: str, analysis: Analysis) -> Figure:
         losses = values if table.endswith("errors") else -values
         # A few very poor settings would wash out the differences among the good ones.
         image = axes.imshow(losses, cmap="viridis_r", vmax=np.quantile(losses, 0.85), origin="lower")
-        ticks = range(0, len(values), -(-len(values) // LABELLED_CELLS))
+        ticks = range(0, len(values), math.ceil(len(values) / LABELLED_CELLS))
         labels = [f"{next(iter(analysis.settings.axes(table).values()))[i]:g}" for i in ticks]
         axes.set(title=title, xlabel=f"{symbol}2", ylabel=f"{symbol}1")
         axes.set(xticks=ticks, xticklabels=labels, yticks=ticks, yticklabels=labels)

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from regression import STEWCV, EqualWeights, rivals
 from regression.rivals import cross_validated_errors, fit_methods, impute_means
 from regression.solvers.folds import assign_folds
-from regression.solvers.lasso import Net, lasso_paths
-from regression.solvers.least_squares import Problems
+from regression.solvers.lasso import NetPenalty, lasso_paths
+from regression.solvers.least_squares import StackedProblems
 from regression.solvers.quadratic import ridge_path
 from regression.solvers.tuning import Folds
 
@@ -26,13 +26,13 @@ def standardized_problem(n, p, seed=0, noise=2):
 @pytest.mark.parametrize("name", ["glmnet_diabetes", "glmnet_rent", "glmnet_diabetes_first8"])
 def test_matches_glmnet(reference_dir, name):
     case, X, y = reference_case(reference_dir, name)
-    problems, rising = Problems.of_rows(X, y, False, True), np.array(case["lambdas"][::-1])
+    problems, rising = StackedProblems.of_rows(X, y, False, True), np.array(case["lambdas"][::-1])
     for fit in case["fits"].values():
         directions = np.array(case["directions"]) if fit["directed"] else np.ones(X.shape[1])
         if fit["alpha"] == 0:
             weights = ridge_path(problems, rising * len(y))[1][0]
         else:
-            net = Net(fit["alpha"], fit["nonnegative"], directions)
+            net = NetPenalty(fit["alpha"], fit["nonnegative"], directions)
             weights = lasso_paths(problems, rising[None], [net], tolerance=1e-12)[1][0, 0]
         assert_allclose(weights[::-1] * directions, fit["coef"], rtol=0, atol=1e-5)
 
@@ -42,7 +42,7 @@ def test_matches_glmnet(reference_dir, name):
 def test_paths_equal_scikit_learns_public_ones(shape):
     X, y = standardized_problem(*shape)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], shape[1])
-    nets = [Net(), Net(0.25), Net(1.0, True, signs)]
+    nets = [NetPenalty(), NetPenalty(0.25), NetPenalty(1.0, True, signs)]
     paths = Folds(X, y, standardize=False).tune(partial(lasso_paths, nets=nets, tolerance=1e-8))
     for index, net in enumerate(nets):
         path, flips = paths.part(index), signs if net.nonnegative else 1

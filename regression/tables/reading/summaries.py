@@ -39,7 +39,8 @@ def check_summaries(figures: pd.DataFrame, labels: list[pd.Series]) -> None:
     found |= np.bincount(np.array(sums, int), minlength=len(figures)) >= max(2, len(columns) / 2)
     if found.any():
         rows = figures.index[found]
-        label = next((f" ({text!r:.60})" for column in labels if isinstance(text := column[rows[0]], str)), "")
+        texts = [column[rows[0]] for column in labels if isinstance(column[rows[0]], str)]
+        label = f" ({texts[0]!r:.60})" if texts else ""
         skip = " ".join(map(str, rows[:20]))
         raise Refusal(f"row {rows[0]}{label} is a summary, not a case: delete it, or give --skip-rows {skip}")
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from regression.tables import fit as table_fit
-from regression.tables.observations import load_problem
+from regression.tables.observations import load_observations
 
 CASES = Path(__file__).parents[2] / "fixtures/cases"
 TRIPS = ("--set", "trip", "--chosen", "took", "--predictors", "cost", "time")
@@ -95,13 +95,13 @@ def test_groups_stay_together(command):
 @pytest.mark.parametrize("predictors", [None, ["x0", "x1"]])
 def test_a_column_that_looks_like_a_group_is_named(command, labels, predictors):
     pd.read_csv(CASES / "repeated-rows/t.csv").assign(who=np.repeat(labels, 4)).to_csv("t.csv", index=False)
-    assert "give --groups 'who'" in load_problem("t.csv", "y", predictors).group_warning
+    assert "give --groups 'who'" in load_observations("t.csv", "y", predictors).group_warning
 
 
 def test_a_repeated_id_is_a_group_and_a_plain_category_is_not(command):
-    assert load_problem(CASES / "period-ten/by_block.csv", "crop").group_warning is None
+    assert load_observations(CASES / "period-ten/by_block.csv", "crop").group_warning is None
     flats(0).assign(personID=np.arange(16) // 2).to_csv("t.csv", index=False)
-    assert "give --groups 'personID'" in load_problem("t.csv", "rent", ["size"]).group_warning
+    assert "give --groups 'personID'" in load_observations("t.csv", "rent", ["size"]).group_warning
 
 
 def test_a_yes_or_no_target_gets_a_note(command):
@@ -185,7 +185,7 @@ def test_a_column_that_is_not_used_never_changes_the_result(command, cells, name
     expected = frame[["size", "rooms"]].to_numpy(), frame["rent"].to_numpy()
     frame.insert(place, name, np.resize(cells, 16))
     frame.to_csv("t.csv", index=False, sep=marks[0], decimal=marks[1])
-    problem = load_problem("t.csv", "rent", ["size", "rooms"])
+    problem = load_observations("t.csv", "rent", ["size", "rooms"])
     np.testing.assert_array_equal(problem.X, expected[0])
     np.testing.assert_array_equal(problem.y, expected[1])
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from regression.errors import Refusal
 from regression.tables import reading as tables
 from regression.tables.format import TableFormat
-from regression.tables.observations import load_problem
+from regression.tables.observations import load_observations
 from regression.tables.reading import rows as table_rows
 
 CLEAN = "rent,floor area,kind,lift\n741.39,68,old,yes\n715.8,,new,no\n,30.5,new,no\n-5e2,55,,yes\n"
@@ -65,7 +65,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("predictors", [None, ["floor area", "KIND,lift"]])
 def test_every_form_gives_the_clean_problem(saved, form, predictors):
-    problem = load_problem(saved(FORMS[form]), "rent", predictors)
+    problem = load_observations(saved(FORMS[form]), "rent", predictors)
     np.testing.assert_array_equal(problem.X, [[68, 1, 1], [np.nan, 0, 0], [55, np.nan, 1]])
     np.testing.assert_array_equal(problem.y, [741.39, 715.8, -500])
     assert (problem.names[1:], problem.dropped_rows, sum(problem.missing_cells.values())) == (
@@ -105,11 +105,11 @@ def test_every_form_gives_the_clean_problem(saved, form, predictors):
 )
 def test_refusals_name_the_file_and_the_cause(saved, text, message):
     with pytest.raises(Refusal, match=rf"table\.csv: .*{message}"):
-        load_problem(saved(text), "rent")
+        load_observations(saved(text), "rent")
 
 
 def test_options_settle_what_is_unclear(saved):
-    problem = load_problem(
+    problem = load_observations(
         saved("y;a;b\n1,234;1;x\n2;4+;1\n"), "y", ["a"], categories=["a"], format=TableFormat(decimal=",")
     )
     assert (problem.y.tolist(), problem.names, problem.X.tolist()) == ([1.234, 2], ["a=4+"], [[0], [1]])
@@ -117,13 +117,13 @@ def test_options_settle_what_is_unclear(saved):
 
 def test_labels_and_empty_columns_are_left_out_unless_asked_for(saved):
     path = saved("name,y,x,notes\n" + "".join(f"{name},{i},{i % 3},\n" for i, name in enumerate("abcdefg")))
-    assert load_problem(path, "y").left_out.keys() == {"name", "notes"}
-    assert len(load_problem(path, "y", ["name"]).names) == 6
+    assert load_observations(path, "y").left_out.keys() == {"name", "notes"}
+    assert len(load_observations(path, "y", ["name"]).names) == 6
 
 
 def test_dates_with_dots_are_labels(saved):
     path = saved("day,y,x\n" + "".join(f"0{i}.02.2024,{i},{i % 3}\n" for i in range(1, 8)))
-    assert list(load_problem(path, "y").left_out) == ["day"]
+    assert list(load_observations(path, "y").left_out) == ["day"]
 
 
 def test_a_bad_cell_is_found_far_down_a_file_read_in_chunks(saved, monkeypatch):
@@ -166,7 +166,7 @@ def test_a_mangled_table_is_read_or_refused(saved, edits):
     for start, length, piece in edits:
         text = text[:start] + piece + text[start + length :]
     try:
-        problem = load_problem(saved(text), "rent")
+        problem = load_observations(saved(text), "rent")
     except Refusal as error:
         assert "table.csv" in str(error)
     else:
