@@ -10,8 +10,6 @@ finite answer, wherever the search starts.
 """
 
 import copy
-import importlib
-import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
-from regression.solvers.logit import _logit_baseline
+from regression.solvers.logit import Likelihood, kernel
 from regression.solvers.penalty import stew_matrix
 
 Floats = NDArray[np.float64]
@@ -36,9 +34,6 @@ MAX_MAGNITUDE = 1e50
 VANISHING_RIDGE = 1e-10  # per squared typical size of a column's differences within a set
 # The last Newton step moves no utility by more than this, and leaves an error of about its square.
 FIT_TOLERANCE, FOLD_TOLERANCE = 1e-6, 5e-2
-
-_use_avx2 = _logit_baseline.has_avx2() and os.environ.get("STEW_KERNEL") != "baseline"
-kernel = importlib.import_module("regression.solvers.logit._logit_avx2") if _use_avx2 else _logit_baseline
 
 
 @dataclass(frozen=True)
@@ -172,7 +167,8 @@ class ChoiceSets:
 
         with ThreadPoolExecutor(threads) as pool:
             try:
-                scores = np.sum(list((map if threads == 1 else pool.map)(score, labels)), axis=0) / len(self)
+                by_fold = map(score, labels) if threads == 1 else pool.map(score, labels)
+                scores = np.sum(list(by_fold), axis=0) / len(self)
             finally:
                 stop[0] = 1  # Ctrl-C reaches only this thread
         alpha = float(falling[np.argmax(scores <= scores.min() + 1e-12)])
@@ -213,15 +209,13 @@ class ChoiceSets:
             raise Refusal(f'penalty must be "stew", "ridge" or "none", not {penalty!r}')
         return stew_matrix(len(self._reach)) if penalty == "stew" else np.eye(len(self._reach)) * (penalty == "ridge")
 
-    def _likelihood(
-        self, keep: NDArray[np.bool_] | None = None, stop: bytearray | None = None
-    ) -> _logit_baseline.Likelihood:
+    def _likelihood(self, keep: NDArray[np.bool_] | None = None, stop: bytearray | None = None) -> Likelihood:
         members = self._largest_first if keep is None else self._largest_first[keep[self._largest_first]]
         return kernel.Likelihood(self._Z, self._targets, self._starts, self._weights, members, stop or bytearray(1))
 
     def _solve(
         self,
-        likelihood: _logit_baseline.Likelihood,
+        likelihood: Likelihood,
         falling: Floats,
         penalty: Penalty,
         nonnegative: bool,

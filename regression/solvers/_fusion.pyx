@@ -35,17 +35,21 @@ cdef class FusionSolver:
 
     cdef object times_gram, probe
     cdef const double[::1] xy
-    cdef double[::1] probe_view, tail, height, sign, slope, move, jump
+    cdef double[::1] probe_view  # of `probe`, the weights that `times_gram` is asked about
+    cdef double[::1] tail, jump  # for each place: the total pull from there on, and the rise of the weights there
+    cdef double[::1] height, sign  # for each step
+    cdef double[::1] slope, move  # for each step: how fast half the objective falls with its height, and Newton's step
     cdef double[:, ::1] factor  # the lower Cholesky factor of the steps' Gram matrix
     cdef Py_ssize_t[::1] place  # of each step; step 0 is the common level, at place 0 and of either sign
     cdef unsigned char[::1] taken  # whether a place has a step
-    cdef Entry[::1] row
+    cdef Entry[::1] row  # the weights as they are laid out
     cdef Py_ssize_t p, steps
     cdef bint all_pairs
     cdef double rounding
 
     def __init__(self, times_gram, const double[::1] xy, bint all_pairs, Py_ssize_t rank, double rounding):
-        self.times_gram, self.xy, self.all_pairs, self.rounding, self.p = times_gram, xy, all_pairs, rounding, len(xy)
+        self.times_gram, self.xy, self.p = times_gram, xy, len(xy)
+        self.all_pairs, self.rounding = all_pairs, rounding
         if self.p < 1 or rank < 0:
             raise ValueError("there must be a column, and the rank cannot be negative")
         room = min(self.p, rank + 16)
@@ -69,6 +73,7 @@ cdef class FusionSolver:
         for _ in range(1000 + 200 * self.p):
             PyErr_CheckSignals()
             self.measure()
+            # slope = sign x (the pull on the weights that the step lifts) - alpha / 2 x cost. At the best heights, 0.
             worst = 0
             for i in range(self.steps):
                 self.slope[i] = self.sign[i] * self.tail[self.place[i]] - alpha / 2 * self.cost(self.place[i])
@@ -81,7 +86,8 @@ cdef class FusionSolver:
                 if best == 0 or self.steps == self.place.shape[0]:
                     self.write_weights(out)
                     return best == 0
-                self.slope[self.steps], refinements = self.gain(best, alpha), 0
+                self.slope[self.steps] = self.gain(best, alpha)
+                refinements = 0
                 self.add_step(best, 1 if self.tail[best] > 0 else -1)
             self.fit_heights()
         self.write_weights(out)
@@ -99,6 +105,7 @@ cdef class FusionSolver:
         """Where a new step would help most if the columns were orthogonal, or 0 if none gains enough."""
         cdef Py_ssize_t i, end, start = 0, best = 0
         cdef double gain, fall, best_fall = 0
+        # A step that cuts a run of equal weights into a and b of them lowers the objective by gain^2 (1/a + 1/b).
         for end in range(1, self.p + 1):
             if end == self.p or self.taken[end]:
                 for i in range(start + 1, end):
@@ -110,6 +117,7 @@ cdef class FusionSolver:
         return best
 
     cdef void write_weights(self, double[::1] out) noexcept:
+        """Each weight is the sum of sign x height over the steps up to its place."""
         cdef Py_ssize_t i
         cdef double level = 0
         for i in range(self.steps):
@@ -127,19 +135,26 @@ cdef class FusionSolver:
 
     cdef void measure(self):
         """Set `tail` to the total pull on the weights from each place on."""
-        cdef Py_ssize_t i, start = 0
+        cdef Py_ssize_t i
+        # pull = X'y - Gw
         self.write_weights(self.probe_view)
         cdef const double[::1] product = self.gram_times_probe()
         for i in range(self.p):
             self.row[i].pull = self.xy[self.row[i].column] - product[self.row[i].column]
-        # Equal weights may stand in any order. The best to lift are those pulled hardest, so they go last.
-        for i in range(1, self.p + 1 if self.all_pairs else 0):
+        if self.all_pairs:
+            self.sort_equal_weights()
+        self.sum_tails()
+
+    cdef void sort_equal_weights(self) noexcept:
+        """Equal weights may stand in any order. The best to lift are those pulled hardest, so they go last."""
+        cdef Py_ssize_t i, start = 0
+        for i in range(1, self.p + 1):
             if i == self.p or self.taken[i]:
                 qsort(&self.row[start], i - start, sizeof(Entry), by_pull)
                 start = i
-        self.sum_tails()
 
     cdef void sum_tails(self) noexcept:
+        """tail_i = pull_i + pull_{i+1} + ..."""
         cdef Py_ssize_t i
         cdef double total = 0
         for i in range(self.p - 1, -1, -1):
@@ -147,6 +162,11 @@ cdef class FusionSolver:
             self.tail[i] = total
 
     cdef void add_step(self, Py_ssize_t place, double sign):
+        """Add the step s = sign x (0 ... 0 1 ... 1) to the steps S, at height 0. The factor L gains a line:
+
+            | L    0 |
+            | l'   d |      where L l = S'Gs, and d^2 = s'Gs - l'l is the pivot
+        """
         cdef Py_ssize_t i, new = self.steps
         for i in range(self.p):
             self.probe_view[self.row[i].column] = sign if i >= place else 0
@@ -166,10 +186,12 @@ cdef class FusionSolver:
             # a height reaches zero. The common level has no such bound, and a huge pivot holds it at zero.
             pivot = self.rounding if new else 1e300
         line[new] = sqrt(pivot)
-        self.place[new], self.sign[new], self.height[new], self.taken[place] = place, sign, 0, True
+        self.place[new], self.sign[new], self.height[new] = place, sign, 0
+        self.taken[place] = True
         self.steps += 1
 
     cdef void substitute_forward(self, double* vector) noexcept:
+        """vector = L^-1 vector"""
         cdef Py_ssize_t i, j
         cdef double rest
         for i in range(self.steps):
@@ -183,12 +205,14 @@ cdef class FusionSolver:
         cdef Py_ssize_t i, j, blocking
         cdef double share
         while True:
+            # L L' move = slope
             self.move[:self.steps] = self.slope[:self.steps]
             self.substitute_forward(&self.move[0])
             for i in range(self.steps - 1, -1, -1):
                 self.move[i] /= self.factor[i, i]
                 for j in range(i):
                     self.move[j] -= self.factor[i, j] * self.move[i]
+            # The largest share of the move that keeps every height + share x move at 0 or more.
             blocking, share = 0, 1
             for i in range(1, self.steps):
                 if self.height[i] + share * self.move[i] < 0 and self.move[i] < 0:
@@ -201,7 +225,13 @@ cdef class FusionSolver:
             self.drop_step(blocking)
 
     cdef void drop_step(self, Py_ssize_t dropped) noexcept:
-        """Take a row out of the factor, and rotate pairs of columns to make it triangular again."""
+        """Take a row out of the factor, and rotate pairs of columns to make it triangular again.
+
+            x . . .
+            x x . .   dropped       x . . .         x . .
+            x x x .            ->   x x x .    ->   x x .
+            x x x x                 x x x x         x x x
+        """
         cdef Py_ssize_t i, j
         cdef double length, cosine, sine, left, right
         self.taken[self.place[dropped]] = False
@@ -211,6 +241,7 @@ cdef class FusionSolver:
             self.height[i], self.slope[i] = self.height[i + 1], self.slope[i + 1]
             for j in range(i + 2):
                 self.factor[i, j] = self.factor[i + 1, j]
+        # Givens' rotation turns row j's last two entries (a, b) into (hypot(a, b), 0), and keeps L L' as it is.
         for j in range(dropped, self.steps):
             length = hypot(self.factor[j, j], self.factor[j, j + 1])
             cosine, sine = self.factor[j, j] / length, self.factor[j, j + 1] / length

@@ -23,7 +23,7 @@ cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
 
 
 cdef inline uint64_t below(uint64_t bits, uint64_t count) noexcept nogil:
-    """32 random bits, as a number from 0 to count - 1."""
+    """32 random bits, as a number from 0 to count - 1: floor(count x bits / 2^32)."""
     return ((bits & <uint64_t>0xFFFFFFFF) * count) >> 32
 
 
@@ -41,12 +41,14 @@ def describe(const double[:] values):
     """The mean, standard deviation and skewness. The last is 0 if the values do not vary."""
     cdef Py_ssize_t i, start, n = values.shape[0]
     cdef double mean = 0, squares = 0, cubes = 0, part, deviation, spread
+    # mean = v_0 + sum(v - v_0) / n, which is exact if the values are all equal.
     for start in range(0, n, RUN):
         part = 0
         for i in range(start, min(start + RUN, n)):
             part += values[i] - values[0]
         mean += part
     mean = values[0] + mean / n
+    # With d = v - mean: spread^2 = sum(d^2) / n, and skewness = sum(d^3) / (n spread^3).
     for start in range(0, n, RUN):
         part = 0
         for i in range(start, min(start + RUN, n)):
@@ -61,7 +63,10 @@ def describe(const double[:] values):
 
 
 def number_values(const double[:] values, const Py_ssize_t[::1] order, double tolerance):
-    """Each value's place among the distinct values, and their number. `order` sorts them."""
+    """Each value's place among the distinct values, and their number. `order` sorts them.
+
+        values   7 2 7 5   ->   2 0 2 1, and 3 distinct
+    """
     cdef Py_ssize_t i, place = 0, n = values.shape[0]
     numbers = np.zeros(n, np.intp)
     cdef Py_ssize_t[::1] out = numbers
@@ -78,6 +83,7 @@ def shuffled(Py_ssize_t count, uint64_t seed):
     cdef Py_ssize_t[::1] out = numbers
     cdef Py_ssize_t i, other
     cdef uint64_t state = scramble(seed + GOLDEN)
+    # Fisher and Yates: i takes a random one of the places so far, whose number moves to the end.
     for i in range(count):
         state += GOLDEN
         other = below(scramble(state), i + 1)
@@ -90,7 +96,8 @@ def hash_folds(const double[:] keys, double mean, double spread, int folds):
     """A random fold for each distance |key - mean| / spread. None if many rows are equally far, or folds uneven."""
     cdef Py_ssize_t i, n = keys.shape[0], distinct = 0
     cdef double cell, cells_per_unit = 8 * n / spread
-    cdef uint64_t bits, slot, slots = min(8 * n, <Py_ssize_t>0xFFFFFFFF)
+    cdef uint8_t bit
+    cdef uint64_t bits, slot, byte, slots = min(8 * n, <Py_ssize_t>0xFFFFFFFF)
     cdef uint8_t[::1] seen = np.zeros(n, np.uint8)  # a bit for each slot
     cdef Py_ssize_t[::1] sizes = np.zeros(folds, np.intp)
     fold_of = np.empty(n, np.int8)
@@ -100,14 +107,17 @@ def hash_folds(const double[:] keys, double mean, double spread, int folds):
         cell = fabs(keys[i] - mean) * cells_per_unit + 0.381966
         if not cell < 1e18 or i - distinct > n // 4:
             return None
+        # A cell's 64 random bits:  [ high 32: its slot, to count the distinct cells | low 32: its fold ]
         bits = scramble(<uint64_t><long long>cell + GOLDEN * n)
         slot = below(bits >> 32, slots)
-        distinct += not (seen[slot >> 3] >> (slot & 7)) & 1
-        seen[slot >> 3] |= 1 << (slot & 7)
+        byte, bit = slot // 8, 1 << (slot % 8)
+        distinct += (seen[byte] & bit) == 0
+        seen[byte] |= bit
         out[i] = below(bits, folds)
         sizes[out[i]] += 1
     if n - distinct > n // 4:
         return None
+    # By chance a fold has n / folds rows, give or take the square root of that.
     for i in range(folds):
         if fabs(sizes[i] - n / <double>folds) > 5 * sqrt(n / <double>folds):
             return None
@@ -125,17 +135,21 @@ def weighted_sums(const double[:, :] X, const double[:] target, double level, do
     if p == 0:
         return sums
     cdef double[::1] out = sums
-    cdef double[:, ::1] work = np.zeros((10, p))
+    cdef double[:, ::1] work = np.zeros((9, p))
     cdef double* spare = &work[0, 0]
     cdef double* centre = &work[1, 0]
     cdef double* weights = &work[2, 0]
     cdef double* totals = &work[3, 0]
     cdef double* squares = &work[4, 0]
     cdef double* products = &work[5, 0]
+    cdef double* run_totals = &work[6, 0]
+    cdef double* run_squares = &work[7, 0]
+    cdef double* run_products = &work[8, 0]
     cdef const double* row
     cdef double t, x, shift, variance, target_total = 0, inverse_spread = 1 / spread
     cdef double first, second, third, fourth
     with nogil:
+        # The sums of x, x^2 and x t, with each column x measured from its first cell.
         for j in range(p):
             centre[j] = X[0, j]
         for block in range((n + RUN - 1) // RUN):
@@ -145,21 +159,24 @@ def weighted_sums(const double[:, :] X, const double[:] target, double level, do
                 target_total += t
                 for j in range(p):
                     x = row[j] - centre[j]
-                    totals[j] += x
-                    squares[j] += x * x
-                    products[j] += x * t
-            for i in range(3):
-                for j in range(p):
-                    work[6 + i, j] += work[3 + i, j]
-                    work[3 + i, j] = 0
+                    run_totals[j] += x
+                    run_squares[j] += x * x
+                    run_products[j] += x * t
+            for j in range(p):
+                totals[j] += run_totals[j]
+                squares[j] += run_squares[j]
+                products[j] += run_products[j]
+                run_totals[j] = run_squares[j] = run_products[j] = 0
+        # cov(z, t) z = weight (x - mean), where weight = cov(x, t) / var(x).
         for j in range(p):
-            shift = work[6, j] / n
-            variance = work[7, j] / n - shift * shift
+            shift = totals[j] / n
+            variance = squares[j] / n - shift * shift
             centre[j] += shift
             if not sqrt(fabs(variance)) <= ROUNDING * fabs(centre[j]):
                 place += 1
-                weights[j] = (work[8, j] - shift * target_total) / n / variance
+                weights[j] = (products[j] - shift * target_total) / n / variance
                 weights[j] += trace * sin(<double>place * place) / sqrt(variance)
+        # sum_i = sum_j weight_j (x_ij - mean_j)
         for i in range(n):
             row = row_of(X, i, spare)
             first = second = third = fourth = 0  # four sums run at once, where one would wait on itself
@@ -194,7 +211,7 @@ def gather(
     cdef double* out
     for i in range(start, n):
         fold = fold_of[i]
-        place = counts[fold] & (length - 1)  # the length is a power of 2
+        place = counts[fold] & (length - 1)  # counts % length, as the length is a power of 2
         origin, out = &origins[fold, 0], &blocks[fold, place, 0]
         row = row_of(X, i, out)
         if counts[fold] == 0:

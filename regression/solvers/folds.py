@@ -5,6 +5,11 @@ order of the rows or columns, nor on their units and signs. The ranks are then s
 unshuffled would give every fold the same spread of y, which makes the held-out error too small. A tall table is
 spared the sorting: there, the same values are hashed to folds.
 
+    y          3.1  0.4  3.1  9.0  2.2       (the first and third rows are identical)
+    rank        2    0    2    3    1
+    shuffled    0    3    0    1    2
+    fold of 3   0    0    0    1    2
+
 Identical rows may be copies, so they share a fold. The exception is a table so coarse that rows coincide by chance,
 such as a few yes/no columns. Holding out every case of one outcome would there make any model look useless.
 """
@@ -44,10 +49,13 @@ def assign_folds(X: Array, y: Array, groups: ArrayLike | None = None, folds: int
         raise Refusal(f"X must have a row for each value of y, but their shapes are {X.shape} and {y.shape}")
     if groups is not None:
         return _deal_groups(_rank_rows(X, y), number_groups(groups, len(y))[1], folds)
-    if len(y) > TALL and folds <= FOLDS and (fold_of := _hash_rows(X, y, folds)) is not None:
-        return fold_of
+    if len(y) > TALL and folds <= FOLDS:
+        fold_of = _hash_rows(X, y, folds)
+        if fold_of is not None:
+            return fold_of
     ranking = _rank_rows(X, y)
-    return _deal(shuffled(ranking.distinct, ranking.seed)[ranking.ranks], ranking.distinct, ranking.patterns, folds)
+    places = shuffled(ranking.distinct, ranking.seed)[ranking.ranks]
+    return _deal(places, ranking.distinct, ranking.patterns, folds)
 
 
 def assign_set_folds(
@@ -55,6 +63,7 @@ def assign_set_folds(
 ) -> Rows:
     """Each choice set's fold. `member` is each row's set, from 0, and `groups` has a label for each row."""
     X = np.asarray(X, np.float64)
+    # Only the columns that vary within sets count: those in which a row differs from some one row of its set.
     row_of_set = np.empty(member.max() + 1, np.intp)
     row_of_set[member] = np.arange(len(member))
     other = X[row_of_set[member]]
@@ -65,6 +74,7 @@ def assign_set_folds(
         if (astray := group_of != group_of[row_of_set[member]]).any():
             raise Refusal(f"a choice set must lie in one group, but one lies partly in {labels[group_of[astray][0]]}")
         return _deal_groups(ranking, group_of, folds)[row_of_set]
+    # Sets of the same rows get the same random number, so sorting by it shuffles the distinct sets.
     contents, places = np.unique(_contents(ranking.ranks, member, ranking.seed), return_inverse=True)
     patterns = None
     if ranking.patterns is not None:
@@ -94,9 +104,10 @@ def number_groups(groups: ArrayLike, rows: int) -> tuple[NDArray[Any], Rows]:
 
 def _deal(places: Rows, distinct: int, patterns: Rows | None, folds: int) -> Rows:
     """Folds for cases in shuffled `places`, where identical cases have one place."""
-    if distinct == 1 or (distinct < len(places) and patterns is not None and _meet_by_chance(places, patterns)):
+    has_copies = distinct < len(places)
+    if distinct == 1 or (has_copies and patterns is not None and _meet_by_chance(places, patterns)):
         # Shuffling again keeps the copies of a case from being spread more evenly than chance would.
-        places[np.argsort(places)] = shuffled(len(places), int(np.bincount(places) @ np.arange(distinct)))
+        places[np.argsort(places)] = shuffled(len(places), seed=int(places.sum()))
     places %= folds
     return places
 
@@ -134,6 +145,7 @@ def _hash_rows(X: Array, y: Array, folds: int) -> Rows | None:
         return None
     if (fold_of := hash_folds(y, mean, spread, folds)) is not None:
         return fold_of
+    # key = y + spread x (the row's weighted sum)
     keys = _sums(X, y, mean, spread, trace=0)
     keys *= spread
     keys += y
@@ -142,6 +154,7 @@ def _hash_rows(X: Array, y: Array, folds: int) -> Rows | None:
 
 
 def _rank_rows(X: Array, y: Array) -> _Ranking:
+    """By y. X is read only to part the rows that tie, or to tell y from -y where y has no skew."""
     mean, spread, skew = describe(y)
     ranks, levels = number_values(y, y.argsort(), 0)
     distinct, patterns = levels, None
@@ -153,12 +166,14 @@ def _rank_rows(X: Array, y: Array) -> _Ranking:
         if abs(skew) <= NO_SKEW:
             skew = describe(target + sums)[2]
         pattern_of, pattern_count = number_values(sums, sums.argsort(), SAME_SUM)
+        # One number that sorts as the pair (rank of y, rank of the sum) does.
         pairs = ranks * float(pattern_count) + pattern_of
         ranks, distinct = number_values(pairs, pairs.argsort(), 0)
         patterns = pattern_of if 2 * levels <= distinct else None
     if skew < -NO_SKEW:  # -y has the ranks of y, backward
         ranks = distinct - 1 - ranks
-    return _Ranking(ranks, distinct, int(100 * np.pi * abs(skew)), patterns)
+    seed = int(100 * np.pi * abs(skew))  # the irrational factor keeps a round skew from lying between two seeds
+    return _Ranking(ranks, distinct, seed, patterns)
 
 
 def _sums(X: Array, target: Array, level: float, spread: float, trace: float) -> Array:

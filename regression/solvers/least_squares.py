@@ -49,6 +49,8 @@ class Moments(NamedTuple):
             k = int(fold_of.max()) + 1
         # Measuring from each fold's first row avoids cancellation, and makes a constant column exactly zero.
         origins, counts = np.zeros((k, p + 1)), np.zeros(k, np.intp)
+        # With a row as r = [x, y, 1], the sum of r r' holds all the moments:   | products  total |
+        #                                                                     | total     count |
         length = min(2 ** (n // k + 1).bit_length(), BLOCK_ROWS)
         blocks, sums = np.zeros((k, length, p + 2)), np.zeros((k, p + 2, p + 2))
         row, full = gather(X, y, fold_of, 0, origins, counts, blocks)
@@ -58,6 +60,7 @@ class Moments(NamedTuple):
             block.fill(0)
             row, full = gather(X, y, fold_of, row, origins, counts, blocks)
         sums += blocks.mT @ blocks
+        # mean = origin + total / n, and scatter = products - total total' / n
         count, total = sums[:, -1, -1], sums[:, -1, :-1]
         shift = total / count[:, None]
         return cls(count, origins + shift, sums[:, :-1, :-1] - total[:, :, None] * shift[:, None, :])
@@ -65,6 +68,7 @@ class Moments(NamedTuple):
     @quiet_overflow
     def pooled(self, members: Array) -> "Moments":
         """The moments of unions of these sets, one for each 0/1 row of `members`. Nothing large is subtracted."""
+        # scatter = sum_k scatter_k + sum_k n_k (mean_k - mean) (mean_k - mean)'
         counts = members * self.size
         count = counts.sum(axis=1)
         mean = counts @ self.mean / count[:, None]
@@ -74,7 +78,7 @@ class Moments(NamedTuple):
         return Moments(count, mean, between + within.reshape(between.shape))
 
     def about(self, centre: Array) -> Array:
-        """The sums of products about another point."""
+        """The sums of products about another point: scatter + n (mean - centre) (mean - centre)'."""
         offset = self.mean - centre
         return self.scatter + (self.size[:, None] * offset)[:, :, None] * offset[:, None, :]
 
@@ -101,8 +105,10 @@ class StackedProblems:
             count, mean, squares, scatter[:, -1, :-1], standardize, fit_intercept
         )
         products = scatter if fit_intercept else moments.about(centre)
+        # Scaling column j by s_j turns X'X into s_i s_j (X'X)_ij, and X'y into s_j (X'y)_j.
         gram = products[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
-        return cls(count, centre, scale, signs, products[:, -1, :-1] * scale, products[:, -1, -1], gram, False, first)
+        xy, yy = products[:, -1, :-1] * scale, products[:, -1, -1]
+        return cls(count, centre, scale, signs, xy, yy, gram, wide=False, first=first)
 
     @classmethod
     @quiet_overflow
@@ -115,13 +121,14 @@ class StackedProblems:
         shift = rows.mean(axis=1)
         rows -= shift
         count, mean = np.array([len(y)], float), origin + shift
-        squares, covariances = np.einsum("kij,kij->kj", rows, rows), rows[0, :, -1] @ rows[:, :, :-1]
+        squares = np.einsum("kij,kij->kj", rows, rows)
+        covariances = rows[0, :, -1] @ rows[:, :, :-1]
         centre, scale, signs = _centre_scale_and_signs(count, mean, squares, covariances, standardize, fit_intercept)
         if not fit_intercept:
             rows += mean
         rows[:, :, :-1] *= scale
-        products = rows[0, :, -1] @ rows
-        return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, True, first)
+        products = rows[0, :, -1] @ rows  # y'[X, y]
+        return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, wide=True, first=first)
 
     def directions(self, given: Signs) -> Array:
         """(K, p) of +1 and -1, and 0 for columns that are not live."""
@@ -142,15 +149,19 @@ class StackedProblems:
             return self.signs
         squares = self.column_squares
         dead = squares == 0
+        # The residuals' degrees of freedom: the rows, less the intercept and the live columns.
         freedom = (self.count - (1 + squares.shape[1]) + dead.sum(axis=1)).tolist()
         if max(freedom) < 1:
             return self.signs
         # b = H X'y and var(b) = s^2 H X'X H, where H = (X'X + R)^-1 for a slight diagonal ridge R.
         steadied = self.matrix.copy()
-        np.einsum("kii->ki", steadied)[:] += STEADYING_RIDGE * squares + dead
+        diagonals = np.einsum("kii->ki", steadied)  # a view
+        diagonals += STEADYING_RIDGE * squares + dead
         inverse = np.linalg.inv(steadied)
         weights = np.vecdot(inverse, self.xy[:, None])
-        bars = (self.yy - np.vecdot(weights, self.xy)) * [_critical_square(each) / max(each, 1) for each in freedom]
+        # b_j is significant if b_j^2 > t^2 var(b_j), with s^2 = (y'y - b'X'y) / freedom.
+        residual_squares = self.yy - np.vecdot(weights, self.xy)
+        bars = residual_squares * [_critical_square(each) / max(each, 1) for each in freedom]
         significant = weights * weights > bars[:, None] * np.vecdot(inverse @ self.matrix, inverse)
         return np.where(significant, np.sign(weights), self.signs)
 
@@ -175,6 +186,7 @@ class StackedProblems:
 
     def in_original_units(self, weights: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts that the first problem's (..., p) weights stand for."""
+        # y - centre_y = sum_j w_j scale_j (x_j - centre_j)
         coef = weights * self.scale[0]
         return coef, self.centre[0, -1] - coef @ self.centre[0, :-1]
 
@@ -199,10 +211,14 @@ def _centre_scale_and_signs(
         raise Refusal(f"a column's values are beyond {LARGEST_VALUE:g}, or all within its inverse of 0: rescale it")
     # A spread as small as the rounding of the mean is no spread.
     varies = spread[:, :-1] > 16 * EPSILON * level[:, :-1]
+    # A correlation, covariance / (n spread_x spread_y), within 1e-12 of zero has no sign.
     negligible = 1e-12 * count[:, None] * spread[:, :-1] * spread[:, -1:]
     signs = np.where(varies & (covariances < -negligible), -1.0, 1.0)
     if standardize:
         scale = varies / np.where(varies, spread[:, :-1], 1.0)
-    else:
-        scale = (varies if fit_intercept else size[:, :-1] > 0).astype(np.float64)
-    return mean if fit_intercept else np.zeros_like(mean), scale, signs
+    elif fit_intercept:
+        scale = varies.astype(np.float64)
+    else:  # a constant column can stand in for the intercept
+        scale = (size[:, :-1] > 0).astype(np.float64)
+    centre = mean if fit_intercept else np.zeros_like(mean)
+    return centre, scale, signs

@@ -54,6 +54,7 @@ def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple:
     values = np.where(values > problems.rounding[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
+    # d = sum_i v_i loading_i / (value_i + multiple x alpha), over the eigenvectors v_i
     amounts = (loadings / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
 
     def offset(differences: Array) -> Array:

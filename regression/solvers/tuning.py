@@ -107,9 +107,11 @@ class Folds:
             squares = np.einsum("kpl,kpl->kl", held_out.about(problems.centre[1:]) @ vectors, vectors)
             squares, counts = np.maximum(squares, 0), held_out.size
         else:
-            splits = enumerate(self.splits(), start=1)
-            scored = [(self._score(solve, grid, place, *split), len(split[1])) for place, split in splits]
-            squares, counts = (np.array(column, float) for column in zip(*scored, strict=True))
+            fold_squares, fold_sizes = [], []
+            for place, (train, test) in enumerate(self.splits(), start=1):
+                fold_squares.append(self._score(solve, grid, place, train, test))
+                fold_sizes.append(len(test))
+            squares, counts = np.array(fold_squares), np.array(fold_sizes, float)
         fold_errors = (squares / counts[:, None]).reshape(-1, *grid.shape)
         return TunedPath(grid, coefs, intercepts, fold_errors, (squares.sum(axis=0) / counts.sum()).reshape(grid.shape))
 
@@ -121,7 +123,12 @@ class Folds:
             return None
         held_out = Moments.of_folds(self.X, self.y, self._fold_of)
         k = len(held_out.size)
-        return StackedProblems.of_moments(held_out.pooled(1 - np.eye(k + 1, k, -1)), *self.options), held_out
+        # The folds that each problem trains on:   1 1 1
+        #                                          0 1 1
+        #                                          1 0 1
+        #                                          1 1 0
+        members = 1 - np.eye(k + 1, k, -1)
+        return StackedProblems.of_moments(held_out.pooled(members), *self.options), held_out
 
     def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
         problems = StackedProblems.of_rows(self.X[train], self.y[train], *self.options, first=place)

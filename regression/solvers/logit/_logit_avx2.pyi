@@ -1,1 +1,2 @@
-from regression.solvers.logit._logit_baseline import *  # noqa: F403
+from regression.solvers.logit._logit_baseline import Likelihood as Likelihood
+from regression.solvers.logit._logit_baseline import Newton as Newton

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 _Floats = NDArray[np.float64]
 _Indices = NDArray[np.intp]
 
-def has_avx2() -> bool: ...
+RUNS_AVX2: bool
 
 class Likelihood:
     def __init__(

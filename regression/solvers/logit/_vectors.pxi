@@ -1,0 +1,82 @@
+# Vectors of four doubles. No build uses fused multiply-add, so all give the same bits.
+
+import numpy as np
+
+cdef extern from *:
+    """
+    #pragma GCC diagnostic ignored "-Wpsabi"
+    typedef double vec __attribute__((vector_size(32), aligned(8), may_alias));
+    typedef unsigned long long vec_bits __attribute__((vector_size(32)));
+    #define splat(x) ((vec){x, x, x, x})
+    #define reciprocal(v) (1.0 / (v))
+    #define lane(v, i) ((v)[i])
+    #define low_bits_to_exponent(v) ((vec)((vec_bits)(v) << 52))
+    #ifdef __AVX2__
+    #include <immintrin.h>
+    #define vmax(a, b) _mm256_max_pd(a, b)
+    #else
+    #define MAX_AT(i) (a_[i] > b_[i] ? a_[i] : b_[i])
+    #define vmax(a, b) ({ vec a_ = (a), b_ = (b); (vec){MAX_AT(0), MAX_AT(1), MAX_AT(2), MAX_AT(3)}; })
+    #endif
+    """
+    ctypedef double vec
+    vec splat(double x) nogil
+    vec reciprocal(vec v) nogil
+    double lane(vec v, Py_ssize_t i) nogil
+    vec low_bits_to_exponent(vec v) nogil
+    vec vmax(vec a, vec b) nogil
+
+cdef enum:
+    LANES = 4
+
+
+cdef inline void exponentiate(vec* values, Py_ssize_t n, const vec* top) noexcept nogil:
+    """values = exp(values - top), to two units in the last place. Stopping at e^-300 avoids slow subnormals."""
+    cdef vec x, k, r, r2, r4, series
+    # Adding 1.5 * 2^52 leaves a number rounded in the low bits, and 1023 is the bias of a double's exponent.
+    cdef double rounder = 6755399441055744.0 + 1023
+    cdef Py_ssize_t i
+    for i in range(n):
+        x = vmax(values[i] - top[0], splat(-300.0))
+        # e^x = 2^k e^r, where k = round(x / ln 2) and r = x - k ln 2. ln 2 comes in two parts, to keep r exact.
+        k = x * 1.4426950408889634 + rounder
+        r = x - (k - rounder) * 6.93147180369123816490e-01 - (k - rounder) * 1.90821492927058770002e-10
+        # e^r = 1 + r + r^2 (1/2! + r/3! + ... + r^10/12!), in pairs of terms that do not wait on each other.
+        r2 = r * r
+        r4 = r2 * r2
+        series = (1 / 2.0 + r * (1 / 6.0)) + r2 * (1 / 24.0 + r * (1 / 120.0)) + r4 * (
+            (1 / 720.0 + r * (1 / 5040.0)) + r2 * (1 / 40320.0 + r * (1 / 362880.0))
+            + r4 * ((1 / 3628800.0 + r * (1 / 39916800.0)) + r2 * (1 / 479001600.0))
+        )
+        values[i] = (1.0 + (r + r2 * series)) * low_bits_to_exponent(k)
+
+
+cdef inline double lane_sum(const vec* v) noexcept nogil:
+    return (lane(v[0], 0) + lane(v[0], 1)) + (lane(v[0], 2) + lane(v[0], 3))
+
+
+cdef inline void add_products(const vec* a, const vec* b, Py_ssize_t rows, Py_ssize_t q, vec* out) noexcept nogil:
+    """out += a'b for two columns of a and four of b: as many sums as stay in registers. All have rows of q."""
+    cdef vec s0 = out[0], s1 = out[1], s2 = out[2], s3 = out[3]
+    cdef vec t0 = out[q], t1 = out[q + 1], t2 = out[q + 2], t3 = out[q + 3]
+    cdef Py_ssize_t _
+    for _ in range(rows):
+        s0 += a[0] * b[0]
+        s1 += a[0] * b[1]
+        s2 += a[0] * b[2]
+        s3 += a[0] * b[3]
+        t0 += a[1] * b[0]
+        t1 += a[1] * b[1]
+        t2 += a[1] * b[2]
+        t3 += a[1] * b[3]
+        a += q
+        b += q
+    out[0], out[1], out[2], out[3] = s0, s1, s2, s3
+    out[q], out[q + 1], out[q + 2], out[q + 3] = t0, t1, t2, t3
+
+
+cdef void* zeros(list owner, Py_ssize_t doubles) except NULL:
+    """Zeroed memory that starts a cache line, and lives as long as `owner`."""
+    cdef double[::1] memory = np.zeros(doubles + 8)
+    owner.append(memory)
+    return <void*>((<size_t>&memory[0] + 63) & ~(<size_t>63))
