@@ -1,48 +1,55 @@
 """A linear model of a table's columns: fitted from a table, stored as JSON, and applied to other tables by name."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
+from msgspec import Meta
 
 from regression.errors import Refusal
-from regression.storage import read_json, write_json
+from regression.storage import blaming, converted, read_json, write_json
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.tables.reading import check_magnitudes, count_missing, load_table, reading, to_matrix
 from regression.tables.reading.cells import MISSING_NUMBER, match_levels
 
 FORMAT = "stew-regression-model"
 
+Number = Annotated[float, Meta(gt=-1e300, lt=1e300)]
+
 
 @dataclass(frozen=True)
 class SavedModel:
     model: str
-    alpha: float | None
+    alpha: Number | None
     target: str
     predictors: list[str]  # the table's columns
     levels: dict[str, list[str]]  # of those that are categories
-    intercept: float
-    coefficients: dict[str, float]  # by coded column
-    means: dict[str, float]  # by coded column; they stand in for missing cells
+    intercept: Number
+    coefficients: dict[str, Number]  # by coded column
+    means: dict[str, Number]  # by coded column; they stand in for missing cells
     missing: list[str]  # the marks of a missing value that the fit was given
 
     def save(self, path: Path) -> None:
         stored = asdict(self)
-        for name, valid in _VALID.items():
-            if not valid(stored[name]):
-                raise Refusal(f'the model cannot be saved, as its "{name}" is out of range: rescale the columns')
+        try:
+            converted(stored, SavedModel)
+        except Refusal as error:
+            raise Refusal(
+                f"the model cannot be saved, as a number is out of range ({error}): rescale the columns"
+            ) from None
         write_json(path, FORMAT, stored)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         # Models without this field were fitted with NA missing in every column.
-        stored: dict[str, Any] = {"missing": list(MISSING_NUMBER)} | read_json(path, FORMAT)
-        for name, valid in _VALID.items():
-            if name not in stored or not valid(stored[name]):
-                raise Refusal(f'{path} is damaged: its "{name}" is missing or wrong')
-        model = cls(**{field.name: stored[field.name] for field in fields(cls)})
+        stored = {"missing": list(MISSING_NUMBER)} | read_json(path, FORMAT)
+        with blaming(path):
+            model = converted(stored, cls)
+            for listed in (model.predictors, model.missing, *model.levels.values()):
+                if len(set(listed)) < len(listed):
+                    raise Refusal(f"it lists a name twice in {listed!r:.80}")
         with reading(path):
             names = to_matrix(pd.DataFrame(columns=model.predictors), model.levels)[1]
         if not set(names) == set(model.coefficients) == set(model.means) or set(model.levels) - set(model.predictors):
@@ -72,7 +79,8 @@ class SavedModel:
                 frame[name] = match_levels(frame[name], levels)
             check_magnitudes(table.frame)
             X, names, _ = to_matrix(frame, self.levels)
-        means, coef = (np.array([values[name] for name in names], float) for values in (self.means, self.coefficients))
+        means = np.array([self.means[name] for name in names])
+        coef = np.array([self.coefficients[name] for name in names])
         np.copyto(X, means, where=np.isnan(X))
         gaps = pd.Index([row for row in table.empty_lines if row < rows[-1]], dtype=int)
         return pd.Series(X @ coef + self.intercept, rows).reindex(rows.union(gaps)), count_missing(frame)
@@ -89,28 +97,3 @@ def check_replaceable(path: Path) -> None:
         read_json(path, FORMAT)
     except Refusal:
         raise refusal from None
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e300
-
-
-def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value) and len(set(value)) == len(value)
-
-
-def _is_numbers(value: Any) -> bool:
-    return isinstance(value, dict) and all(map(_is_number, value.values()))
-
-
-_VALID = {
-    "model": lambda value: isinstance(value, str),
-    "alpha": lambda value: value is None or _is_number(value),
-    "target": lambda value: isinstance(value, str),
-    "predictors": _is_names,
-    "levels": lambda value: isinstance(value, dict) and all(map(_is_names, value.values())),
-    "intercept": _is_number,
-    "coefficients": _is_numbers,
-    "means": _is_numbers,
-    "missing": _is_names,
-}
