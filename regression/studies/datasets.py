@@ -18,6 +18,7 @@ from regression.errors import Refusal
 from regression.solvers.least_squares import Array
 from regression.storage import read_bytes
 from regression.studies.sources import SOURCES, Source, Upstream
+from regression.terminal import require
 
 MAX_BYTES = 64 * 2**20
 TIMEOUT_SECONDS = 30
@@ -83,8 +84,9 @@ def _checked(parse: Callable[[], pd.DataFrame], source: Source, origin: str) -> 
 
 
 def _download(name: str, source: Source, upstream: Upstream) -> pd.DataFrame:
-    import pooch
-
+    pooch = require("pooch", "data")
+    for reader in ("rdata", "xlrd"):  # or the lack of one would pass for a damaged download
+        require(reader, "data")
     pooch.get_logger().setLevel("WARNING")
     cache = pooch.utils.cache_location(pooch.os_cache("stew-tetris"), env="STEW_CACHE_DIR")
     stored = upstream.addresses[0].rpartition("/")[2]

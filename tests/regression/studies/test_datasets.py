@@ -1,5 +1,6 @@
 import io
 import struct
+import sys
 import tarfile
 import threading
 import zipfile
@@ -13,6 +14,7 @@ import pytest
 import rdata
 from numpy.testing import assert_array_equal
 
+from regression.errors import MissingExtra
 from regression.studies.datasets import load_data_set
 from regression.studies.sources import SOURCES
 
@@ -110,6 +112,16 @@ def test_downloads_once(publish, name):
         assert_array_equal(data.y, TABLE["y"])
         assert data.predictors == ["x", "kind=b, c"]
         file.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("module", ["pooch", "rdata", "xlrd"])
+def test_a_download_first_asks_for_the_data_extra(publish, tmp_path, monkeypatch, module):
+    publish("rent")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(MissingExtra, match=rf"needs {module}.*\[data\]"):
+        load_data_set("rent")
+    assert not (tmp_path / "cache").exists()
+    assert len(load_data_set("diabetes").y) == 442
 
 
 @pytest.mark.parametrize("name", ["abalone", "rent", "wages"])
