@@ -13,7 +13,7 @@ from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, Ridge, Ri
 from threadpoolctl import threadpool_limits
 
 from regression import STEW, STEWCV, ConditionalLogit, EqualWeights, TotalVariation, two_group
-from regression.rivals import MIXINGS
+from regression.solvers.lasso import MIXINGS
 from regression.solvers.least_squares import Array
 from regression.studies import real
 from regression.studies.datasets import load_data_set

@@ -15,15 +15,12 @@ from regression.errors import Refusal
 from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.inputs.labels import check_row_labels, column_names
 from regression.inputs.sparse import as_dense
+from regression.methods import ComparedMethod, compared_in
 from regression.solvers.folds import assign_folds, number_groups, splits
-from regression.solvers.fused import fused_path
 from regression.solvers.lasso import NetPenalty, lasso_paths
-from regression.solvers.least_squares import Array, Rows, Signs
-from regression.solvers.quadratic import equal_weights, ridge_path, stew_path
-from regression.solvers.tuning import Fit, Folds
+from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
+from regression.solvers.tuning import Fit, Folds, PathSolver, TunedPath
 
-# Of the elastic net, beside ridge's 0 and the lasso's 1.
-MIXINGS = (0.25, 0.5, 0.75)
 ENOUGH_TEST_ROWS = 100_000
 MANY_COLUMNS = 100
 
@@ -46,34 +43,68 @@ class Score(NamedTuple):
         return cls(float(losses.mean()), float(largest * spread / len(losses)))
 
 
-def fit_methods(
-    folds: Folds, directions: Sequence[Signs], elastic_net: bool = True, tolerance: float = 1e-4
-) -> list[dict[str, Fit]]:
-    """Every method's tuned fit, by name, for each set of directions (see `StackedProblems.directions`).
+class TunedFit(NamedTuple):
+    fit: Fit
+    alpha: float | None  # None for a method that has no penalty
 
-    Ridge, the lasso and the elastic net need no directions, so they are fitted once. `tolerance` is that of
-    `lasso_paths`: keep it well below the share of y's variance that is noise.
+
+def fit_methods(
+    folds: Folds,
+    methods: Sequence[ComparedMethod],
+    directions: Sequence[Signs],
+    tolerance: float = 1e-4,
+    alpha: float | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> list[dict[str, TunedFit]]:
+    """The methods' fits, by name, for each set of directions (see `StackedProblems.directions`).
+
+    `tolerance` is that of `lasso_paths`: keep it well below the share of y's variance that is noise. An `alpha` takes
+    the place of the tuning. `advance` is called whenever a solver returns.
     """
-    free = [NetPenalty(mixing) for mixing in (1.0, *(MIXINGS if elastic_net else ()))]
-    nets = free + [NetPenalty(1.0, True, given) for given in directions]
-    paths = folds.tune(partial(lasso_paths, nets=nets, tolerance=tolerance))
-    ridge = folds.tune(ridge_path)
-    undirected = {"ridge": ridge.chosen, "lasso": paths.part(0).chosen}
-    if elastic_net:
-        candidates = [*map(paths.part, range(len(free))), ridge]
-        undirected["elastic net"] = min(candidates, key=lambda path: path.errors.min()).chosen
-    fits = []
-    for index, given in enumerate(directions, start=len(free)):
-        coef, intercept = folds.whole.in_original_units(equal_weights(folds.whole, given)[0])
-        fits.append(
-            {
-                "STEW": folds.tune(partial(stew_path, directions=given)).chosen,
-                "equal weights": Fit(coef, float(intercept)),
-                **undirected,
-                "non-negative lasso": paths.part(index).chosen,
-            }
-        )
-    return fits
+    paths_of = [{method: method.paths(given) for method in methods if method.paths} for given in directions]
+    wanted = [path for by_method in paths_of for paths in by_method.values() for path in paths]
+    tuned = _tune_paths(folds, wanted, tolerance, alpha, advance)
+    results = []
+    for given, by_method in zip(directions, paths_of, strict=True):
+        fits = {}
+        for method in methods:
+            if method.weights:
+                coef, intercept = folds.whole.in_original_units(method.weights(folds.whole, given)[0])
+                fits[method.name] = TunedFit(Fit(coef, float(intercept)), None)
+            else:
+                best = min((tuned[path] for path in by_method[method]), key=lambda path: path.errors.min())
+                fits[method.name] = TunedFit(best.chosen, float(best.alphas[best.best]))
+        results.append(fits)
+    return results
+
+
+def _tune_paths(
+    folds: Folds,
+    paths: Sequence[PathSolver | NetPenalty],
+    tolerance: float,
+    alpha: float | None,
+    advance: Callable[[], object],
+) -> dict[PathSolver | NetPenalty, TunedPath]:
+    """A path that is listed twice, as ridge's is, is solved once. The lasso's relatives share one pass of the folds."""
+
+    def tune(solver: PathSolver, grid_shape: tuple[int, ...]) -> TunedPath:
+        def solve(problems: StackedProblems, alphas: Array | None) -> tuple[Array, Array]:
+            solved = solver(problems, alphas)
+            advance()
+            return solved
+
+        return folds.tune(solve, None if alpha is None else np.full(grid_shape, alpha, float))
+
+    distinct = dict.fromkeys(paths)
+    tuned: dict[PathSolver | NetPenalty, TunedPath] = {}
+    for path in distinct:
+        if not isinstance(path, NetPenalty):
+            tuned[path] = tune(path, grid_shape=(1,))
+    if nets := [path for path in distinct if isinstance(path, NetPenalty)]:
+        together = tune(partial(lasso_paths, nets=nets, tolerance=tolerance), grid_shape=(len(nets), 1))
+        for index, net in enumerate(nets):
+            tuned[net] = together.part(index)
+    return tuned
 
 
 def cross_validated_errors(
@@ -105,6 +136,7 @@ def cross_validated_errors(
     if group_of is not None and group_of.max() < 2:
         raise Refusal("comparing methods needs at least 3 groups")
     few_columns = X.shape[1] <= MANY_COLUMNS
+    methods = [method for method in compared_in("fit") if few_columns or not method.slow]
     fold_of = assign_folds(X, y, group_of)
     sizes = np.bincount(fold_of)
     enough = 1 + int(np.count_nonzero(sizes.cumsum() < ENOUGH_TEST_ROWS))
@@ -119,11 +151,9 @@ def cross_validated_errors(
         X_test = impute_means(X[test], X_train)
         folds = Folds(impute_means(X_train), y_train, groups=None if group_of is None else group_of[train])
         given = resolve_directions(directions, X.shape[1], folds.training_sets(), names)
-        (fits,) = fit_methods(folds, [given], elastic_net=few_columns, tolerance=1e-6 if few_columns else 1e-4)
-        if few_columns:
-            fused = folds.tune(partial(fused_path, directions=given)).chosen
-            fits = {"STEW": fits["STEW"], "STEW, q = 1": fused, **fits}
-        fits = {name: method(folds, given) for name, method in (others or {}).items()} | fits
+        fits = {name: other(folds, given) for name, other in (others or {}).items()}
+        (tuned,) = fit_methods(folds, methods, [given], tolerance=1e-6 if few_columns else 1e-4)
+        fits |= {name: each.fit for name, each in tuned.items()}
         fits["mean only"] = Fit(np.zeros(X.shape[1]), y_train.mean())
         for name, (coef, intercept) in fits.items():
             squares[name].append((X_test @ coef + intercept - y[test]) ** 2)

@@ -35,11 +35,20 @@ def fused_path(
         )
         tolerance = 1e-5 * np.sqrt(rounding * abs(problems.yy[k]))  # about 1e-12 |X| |y|
         path = np.empty((len(penalized), len(live)))
-        solved = [solver.solve(alphas[i], tolerance, out) for i, out in zip(penalized[::-1], path[::-1], strict=True)]
-        if not all(solved):
+        converged = True
+        for alpha, out in zip(alphas[penalized][::-1], path[::-1], strict=True):  # from equal weights, downward
+            converged &= solver.solve(alpha, tolerance, out)
+        if not converged:
             warnings.warn("the weights are short of the optimum: try a larger alpha", ConvergenceWarning, stacklevel=2)
         weights[k, penalized[:, None], live] = path * flips
     return alphas, weights
+
+
+def total_variation_path(
+    problems: StackedProblems, alphas: Array | None, directions: Signs = None
+) -> tuple[Array, Array]:
+    """`fused_path` with the columns chained in their own order."""
+    return fused_path(problems, alphas, directions, chain=np.arange(problems.xy.shape[1]))
 
 
 def _gram(problems: StackedProblems, k: int, live: Rows, flips: Array) -> Callable[[Array], Array]:
@@ -56,4 +65,5 @@ def _fusing_penalty(problems: StackedProblems, directions: Signs, live: Rows, al
     pulls = ((problems.xy[0] - fitted) * problems.directions(directions)[0])[live]
     places = np.arange(1, len(live))
     gains = np.abs(np.cumsum(np.sort(pulls) if all_pairs else pulls)[:-1])
-    return 2 * (gains / (places * places[::-1] if all_pairs else 1)).max(initial=0)
+    costs = places * places[::-1] if all_pairs else 1  # the penalized pairs that a step at each place separates
+    return 2 * (gains / costs).max(initial=0)

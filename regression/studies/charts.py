@@ -7,18 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regression.methods import METHODS
 from regression.solvers.least_squares import Array
 from regression.studies import SIZES
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = {
-    "STEW": "#D55E00",
-    "equal weights": "#000000",
-    "ridge": "#0072B2",
-    "lasso": "#009E73",
-    "elastic net": "#56B4E9",
-    "non-negative lasso": "#CC79A7",
-}
+COLOURS = {method.name: method.colour for method in METHODS}
 
 
 def panels(titles: Sequence[str], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regression.errors import Refusal
+from regression.methods import compared_in
 from regression.rivals import fit_methods, impute_means
 from regression.seeding import seed_sequence
 from regression.solvers.lasso import lasso_directions
@@ -24,7 +25,7 @@ FIGURES = {
 }
 TEST_SHARE = 0.1
 REVISION = 2
-METHODS = ("STEW", "equal weights", "ridge", "lasso", "elastic net", "non-negative lasso")
+METHODS = compared_in("real")
 REPORTS = ("rmse.csv", "averages.csv", "averages.png", "figure9.png", "figure10.png")
 
 
@@ -58,11 +59,12 @@ def split(data: PreparedData, seed: int, repetition: int) -> tuple[Rows, list[Ro
 def score(data: PreparedData, train: Rows, test: Rows) -> dict[str, dict[str, float]]:
     """Test RMSE for one training set, as [directions][method]."""
     X, y = data.X[test], data.y[test]
-    figures = fit_methods(Folds(data.X[train], data.y[train], standardize=False), [data.directions, None])
-    return {
-        source: {method: np.sqrt(np.mean((X @ fit.coef + fit.intercept - y) ** 2)) for method, fit in fits.items()}
-        for source, fits in zip(FIGURES, figures, strict=True)
-    }
+    folds = Folds(data.X[train], data.y[train], standardize=False)
+    errors = {}
+    for source, fits in zip(FIGURES, fit_methods(folds, METHODS, [data.directions, None]), strict=True):
+        residuals = {name: X @ tuned.fit.coef + tuned.fit.intercept - y for name, tuned in fits.items()}
+        errors[source] = {name: np.sqrt(np.mean(each**2)) for name, each in residuals.items()}
+    return errors
 
 
 def repeat(data_sets: Sequence[PreparedData], seed: int, repetition: int) -> dict[str, Any]:

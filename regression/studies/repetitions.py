@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
+from regression.methods import ComparedMethod
 from regression.replications.folder import Method, ResultsFolder, Settings
 from regression.replications.stored import MAX_REPLICATIONS, Replications, Task
 from regression.replications.workers import Result, Workers
@@ -61,11 +62,12 @@ class StudyRun:
             print(f"{replications.provenance}. To start again, give --fresh.")
 
 
-def check_curves(stored: Any, methods: Sequence[str], sizes: int) -> None:
+def check_curves(stored: Any, methods: Sequence[ComparedMethod], sizes: int) -> None:
     """Refuse anything but an error for each of these methods at each of `sizes` training sizes."""
     curves = converted(stored, dict[str, list[float]])
-    if set(curves) != set(methods) or any(len(curve) != sizes for curve in curves.values()):
-        raise Refusal(f"it must hold {sizes} errors for each of {', '.join(methods)}")
+    names = [method.name for method in methods]
+    if set(curves) != set(names) or any(len(curve) != sizes for curve in curves.values()):
+        raise Refusal(f"it must hold {sizes} errors for each of {', '.join(names)}")
 
 
 def by_method(results: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, Array]:

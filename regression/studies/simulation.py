@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
+from regression.methods import compared_in
 from regression.rivals import fit_methods
 from regression.seeding import seed_sequence
 from regression.solvers.least_squares import Array
@@ -20,7 +21,7 @@ from regression.studies.repetitions import SUMMARY_COLUMNS, Study, StudyRun, by_
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000
 REVISION = 2
-METHODS = ("STEW", "equal weights", "ridge", "lasso", "non-negative lasso")
+METHODS = compared_in("simulation")
 REPORTS = ("mse.csv", "curves.png", "figure7.png", "bias_variance.csv", "bias_variance.png")
 
 
@@ -36,8 +37,9 @@ def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -
         errors = result.setdefault(str(prior), {})
         for n in SIZES:
             folds = Folds(X[:n], y[:n], standardize=False)
-            (fits,) = fit_methods(folds, [np.ones(features)], elastic_net=False, tolerance=tolerance)
-            for method, (coef, intercept) in fits.items():
+            (fits,) = fit_methods(folds, METHODS, [np.ones(features)], tolerance=tolerance)
+            for method, tuned in fits.items():
+                coef, intercept = tuned.fit
                 # With independent standard normal predictors and noise, this is the error on an endless test set.
                 errors.setdefault(method, []).append(float(np.sum((coef - weights) ** 2) + intercept**2 + 1))
     return result

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from regression.solvers import quadratic
 from regression.tables import fit as table_fit
 from regression.tables.observations import load_observations
 
@@ -121,13 +122,13 @@ def test_a_table_sorted_by_block_gives_the_fit_of_one_sorted_by_variety(command)
 
 def test_a_fit_uses_one_blas_thread_and_shows_progress(command, monkeypatch):
     threads, steps = [], []
-    solver, counted = table_fit.stew_path, table_fit.progress
+    solver, counted = quadratic.stew_path, table_fit.progress
 
     def watched_solver(*arguments, **keywords):
         threads.extend(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
         return solver(*arguments, **keywords)
 
-    monkeypatch.setattr(table_fit, "stew_path", watched_solver)
+    monkeypatch.setattr(quadratic, "stew_path", watched_solver)
     monkeypatch.setattr(table_fit, "progress", lambda *arguments: steps.append(arguments[0]) or counted(*arguments))
     with threadpool_limits(2):
         command("fit", CASES / "excel-files/utf8.csv", "--target", "rent", "--no-compare")

@@ -1,0 +1,3 @@
+from . import fused, lasso, quadratic
+
+__all__ = ["fused", "lasso", "quadratic"]
