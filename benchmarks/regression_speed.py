@@ -21,12 +21,15 @@ from regression.studies.datasets import load_data_set
 Row = tuple[str, str, float, str, float | None, str]
 
 
-def rows(turns: int) -> Iterator[Row]:
-    """(group, what, value, unit, how many times as fast as the yardstick or None, the yardstick's name)."""
+def rows(turns: int, tiny: bool = False) -> Iterator[Row]:
+    """(group, what, value, unit, how many times as fast as the yardstick or None, the yardstick's name).
+
+    With `tiny`, every part runs at a size that only shows that it works.
+    """
     for part in (_against_lasso_cv, _study, _estimators, _two_groups, _choices):
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            measured = list(part(turns))
+            measured = list(part(turns, tiny))
         yield from measured
 
 
@@ -48,8 +51,8 @@ def _milliseconds(job: Callable[[], object], turns: int = 1) -> float:
     return median(times)
 
 
-def _against_lasso_cv(turns: int) -> Iterator[Row]:
-    for n in (20, 100, 2000):
+def _against_lasso_cv(turns: int, tiny: bool) -> Iterator[Row]:
+    for n in (20,) if tiny else (20, 100, 2000):
         data = _problem(n, 11)
         yardstick = _milliseconds(partial(LassoCV(cv=10).fit, *data), turns)
         for model in (STEWCV(), STEWCV(q=1)):
@@ -57,17 +60,18 @@ def _against_lasso_cv(turns: int) -> Iterator[Row]:
             yield "Cross-validation", f"{model}, {n:,} x 11", ours, "ms", yardstick / ours, "LassoCV(cv=10)"
 
 
-def _study(turns: int) -> Iterator[Row]:
+def _study(turns: int, tiny: bool) -> Iterator[Row]:
     """Each turn takes a training set of another size. The plain loop fits only the rivals; ours, STEW too."""
     data = real.prepare(load_data_set("diabetes"))
+    grid = np.geomspace(1e-3, 1e5, 3 if tiny else 100)
     ours, ridges, lassos = np.zeros((3, turns))
     for turn in range(turns):
         test, training_sets = real.split(data, 0, turn)
         train = training_sets[(2 * turn + 1) % len(training_sets)]
-        X, y, k = data.X[train], data.y[train], min(10, len(train))
+        X, y, k = data.X[train], data.y[train], min(2 if tiny else 10, len(train))
         ours[turn] = _milliseconds(partial(real.score, data, train, test))
         for directions in (data.directions, np.sign(np.corrcoef(y, X.T)[0, 1:])):
-            ridge = RidgeCV(np.geomspace(1e-3, 1e5, 100), cv=k, scoring="neg_mean_squared_error")
+            ridge = RidgeCV(grid, cv=k, scoring="neg_mean_squared_error")
             ridges[turn] += _milliseconds(partial(ridge.fit, X * directions, y))
             for model in (LassoCV(cv=k), ElasticNetCV(l1_ratio=[*MIXINGS, 1], cv=k), LassoCV(cv=k, positive=True)):
                 lassos[turn] += _milliseconds(partial(model.fit, X * directions, y))
@@ -75,8 +79,8 @@ def _study(turns: int) -> Iterator[Row]:
         yield "Study", "study real, one training set of Diabetes", median(ours), "ms", median(plain / ours), name
 
 
-def _two_groups(turns: int) -> Iterator[Row]:
-    for n in (10, 1000, 100_000, 1_000_000):
+def _two_groups(turns: int, tiny: bool) -> Iterator[Row]:
+    for n in (10,) if tiny else (10, 1000, 100_000, 1_000_000):
         data, groups = _problem(n, 12), np.arange(12) // 6
         ridge = _milliseconds(partial(two_group.GroupRidgeCV(groups).fit, *data), turns)
         yield "Two groups", f"GroupRidgeCV, {n:,} x 12", ridge, "ms", None, ""
@@ -92,8 +96,9 @@ def _two_groups(turns: int) -> Iterator[Row]:
         )
 
 
-def _estimators(turns: int) -> Iterator[Row]:
-    for n, p in ((10, 11), (1000, 11), (100_000, 11), (1_000_000, 50), (200, 5000)):
+def _estimators(turns: int, tiny: bool) -> Iterator[Row]:
+    shapes = [(10, 11)] if tiny else [(10, 11), (1000, 11), (100_000, 11), (1_000_000, 50), (200, 5000)]
+    for n, p in shapes:
         X, y = _problem(n, p)
         yardstick = _milliseconds(partial(Ridge().fit, X, y), turns)
         for model in (STEW(), STEW(q=1), TotalVariation(), EqualWeights()):
@@ -109,7 +114,7 @@ def _estimators(turns: int) -> Iterator[Row]:
                 None,
                 "",
             )
-        if X.size >= 10**6:
+        if tiny or X.size >= 10**6:
             tracemalloc.start()
             STEWCV().fit(X, y)
             peak = tracemalloc.get_traced_memory()[1]
@@ -117,9 +122,9 @@ def _estimators(turns: int) -> Iterator[Row]:
             yield "Estimators", f"STEWCV(), {n:,} x {p:,}: peak extra memory", peak / X.nbytes, "x the data", None, ""
 
 
-def _choices(turns: int) -> Iterator[Row]:
+def _choices(turns: int, tiny: bool) -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    for n in (1000, 100_000, 1_000_000):
+    for n in (100,) if tiny else (1000, 100_000, 1_000_000):
         X = rng.normal(size=(n, 8))
         utilities = (X @ rng.uniform(0, 1, 8) + rng.gumbel(size=n)).reshape(-1, 10)
         chosen = (utilities == utilities.max(axis=1, keepdims=True)).ravel()
