@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
-from regression.solvers.logit import Likelihood, kernel
+from regression.solvers.kernels import Likelihood, kernel
 from regression.solvers.penalty import stew_matrix
 
 Floats = NDArray[np.float64]

@@ -16,8 +16,10 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-for place, command in enumerate((fit, predict, choice, two_group)):
-    app.command(command, sort_key=place)
+app.command(fit, sort_key=0)
+app.command(predict, sort_key=1)
+app.command(choice, sort_key=2)
+app.command(two_group, sort_key=3)
 app.command(study)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-from regression.solvers._descent import CoordinateDescent
+from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.tuning import Folds, grid_below
 
@@ -73,8 +73,8 @@ def _descend_on_moments(
     signs = [np.ascontiguousarray(net.signs(problems), np.float64) for net in nets]
     weights = np.empty((len(problems.count), *alphas.shape, problems.xy.shape[1]))
     for k, n in enumerate(problems.count):
-        gram = np.ascontiguousarray(problems.matrix[k] / n)
-        solver = CoordinateDescent(gram, problems.xy[k] / n, abs(problems.yy[k]) / n, tolerance, _max_sweeps(tolerance))
+        gram, xy, yy = np.ascontiguousarray(problems.matrix[k] / n), problems.xy[k] / n, abs(problems.yy[k]) / n
+        solver = kernel.CoordinateDescent(gram, xy, yy, tolerance, _max_sweeps(tolerance))
         for m, net in enumerate(nets):
             solver.path(alphas[m], net.mixing, signs[m][k], weights[k, m])
     return weights

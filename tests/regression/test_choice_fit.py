@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from regression import choice_fit
 from regression.choice_fit import ChoiceSets
-from regression.solvers.logit import _logit_baseline
+from regression.solvers.kernels import _kernel_baseline
 from regression.solvers.penalty import stew_matrix
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -124,7 +124,7 @@ def test_rows_that_tie_share_the_credit():
 def test_kernels_and_threads_give_the_same_bits(monkeypatch):
     sets = ChoiceSets(*simulate(3, 20, 7, 60))
     usual = sets.cross_validate(PAPER_ALPHAS, scoring="log_loss")
-    monkeypatch.setattr(choice_fit, "kernel", _logit_baseline)
+    monkeypatch.setattr(choice_fit, "kernel", _kernel_baseline)
     other = sets.cross_validate(PAPER_ALPHAS, scoring="log_loss", threads=3)
     assert (usual.scores.tolist(), usual.coef.tolist()) == (other.scores.tolist(), other.coef.tolist())
 

@@ -1,5 +1,5 @@
 # The conditional logit's loss and its derivatives. Each lane holds another choice set, so no sum within a set
-# crosses lanes.
+# crosses lanes. `choice_fit` checks all arguments.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -10,7 +10,6 @@ import numpy as np
 
 cdef enum:
     CHUNK = 48  # rows whose centred copies fit in the first-level cache
-    WORK_BETWEEN_SIGNALS = 20000000
 
 
 @cython.final

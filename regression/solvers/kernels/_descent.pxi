@@ -1,19 +1,15 @@
-"""Coordinate descent along a path of the elastic net, from the products G = X'X / n, c = X'y / n and y'y / n.
-
-    minimize   w'Gw / 2 - c'w  +  l1 |w|_1  +  l2 |w|^2 / 2,     where l1 = alpha mixing and l2 = alpha (1 - mixing)
-
-A path is nearly straight between the penalties at which a weight enters or leaves. So each fit starts on the line
-through the last two, and often needs no sweep at all.
-"""
+# Coordinate descent along a path of the elastic net, from the products G = X'X / n, c = X'y / n and y'y / n.
+#
+#     minimize   w'Gw / 2 - c'w  +  l1 |w|_1  +  l2 |w|^2 / 2,     where l1 = alpha mixing and l2 = alpha (1 - mixing)
+#
+# A path is nearly straight between the penalties at which a weight enters or leaves. So each fit starts on the line
+# through the last two, and often needs no sweep at all.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 
 import numpy as np
-
-cdef enum:
-    WORK_BETWEEN_SIGNALS = 20000000
 
 
 @cython.final

@@ -1,2 +1,0 @@
-from regression.solvers.logit._logit_baseline import Likelihood as Likelihood
-from regression.solvers.logit._logit_baseline import Newton as Newton

@@ -1,6 +1,0 @@
-include "_logit.pxi"
-
-cdef extern from *:
-    bint STEW_RUNS_AVX2  # from setup.py: whether this processor has all that `_logit_avx2` is built with
-
-RUNS_AVX2 = STEW_RUNS_AVX2
