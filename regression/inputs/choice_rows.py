@@ -126,7 +126,7 @@ def number_sets(groups: ArrayLike | None, rows: int) -> tuple[NDArray[np.generic
 
 
 def _checked_weights(sample_weight: ArrayLike, X: Array) -> Array:
-    weights = column_or_1d(sample_weight, dtype=np.float64, input_name="sample_weight")
+    weights = column_or_1d(sample_weight, dtype=np.float64)
     check_consistent_length(weights, X)
     if not np.all((weights >= 0) & (weights < np.inf)) or not weights.any():
         raise Refusal("sample_weight must be finite, 0 or more, and not all zero")

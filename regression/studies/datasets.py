@@ -53,6 +53,7 @@ def load_data_set(name: str, data_dir: Path | None = None) -> DataSet:
         from sklearn.datasets import load_diabetes
 
         diabetes = load_diabetes(scaled=False, as_frame=True).frame
+        diabetes = diabetes.round(4)  # as published. scikit-learn 1.6 has a few cells that are one bit off
         frame = _checked(lambda: diabetes.rename(columns={"target": "y"}), source, "scikit-learn's Diabetes")
     else:
         frame = _download(name, source, source.upstream)

@@ -92,6 +92,14 @@ def test_the_order_of_the_rows_does_not_matter():
     np.testing.assert_allclose(shuffled.coef_, ConditionalLogitCV().fit(X, chosen, labels).coef_)
 
 
+def test_groups_are_routed_through_a_search():
+    X, chosen, groups = choices([2, 0], 100)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(ConditionalLogit(penalty="ridge"), {"alpha": [1e4, 0.1]}, cv=GroupKFold(3))
+        assert search.fit(X, chosen, groups=groups).best_params_ == {"alpha": 0.1}
+
+
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="its searches route nothing to a pipeline's score")
 def test_groups_are_routed_through_a_search_and_a_pipeline():
     X, chosen, groups = choices([2, 0], 100)
     with sklearn.config_context(enable_metadata_routing=True):

@@ -16,6 +16,8 @@ from regression.tables.reading.layout import Layout, records
 
 MAX_CELLS = 100_000_000
 CHUNK_CELLS = 2_000_000  # Ctrl-C is heard between chunks
+# An older pandas drops the extra cells of a row that starts a chunk, in silence. It reads the file in one piece.
+CHUNKS_ARE_CHECKED = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 
 
 def read_cells(
@@ -90,7 +92,7 @@ def _parse(data: bytes, layout: Layout, format: TableFormat, decimal: str, as_te
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
-            chunksize=max(CHUNK_CELLS // width, 1),
+            chunksize=max(CHUNK_CELLS // width, 1) if CHUNKS_ARE_CHECKED else MAX_CELLS,
         ) as chunks:
             cells = pd.concat(chunks)
     except pd.errors.ParserError as error:
