@@ -53,7 +53,7 @@ class RunOptions:
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
     data_dir: Path | None = None
-    """A folder of the public data sets as NAME.csv. Without one they are downloaded."""
+    """A folder of the public data sets as NAME.csv. Without one they are downloaded, with the data extra."""
     csv: Path | None = None
     """A table of your own."""
     target: str | None = None
