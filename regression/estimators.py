@@ -1,6 +1,5 @@
 """STEW and its relatives as scikit-learn regressors."""
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from numbers import Real
@@ -15,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_ro
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.errors import Refusal
+from regression.inputs.clean import clean_arrays
 from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.inputs.labels import check_row_labels, column_places
 from regression.inputs.sparse import as_dense
@@ -49,12 +49,15 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
-        if _is_clean(X, y):
-            self.n_features_in_ = np.shape(X)[1]
-            if hasattr(self, "feature_names_in_"):  # from an earlier fit
-                del self.feature_names_in_
-            return np.asarray(X), np.asarray(y)
         check_row_labels(X, y=y)
+        if clean := clean_arrays(X, y):
+            if isinstance(X, np.ndarray):
+                self.n_features_in_ = X.shape[1]
+                if hasattr(self, "feature_names_in_"):  # from an earlier fit
+                    del self.feature_names_in_
+            else:
+                validate_data(self, X, y, skip_check_array=True)  # records the columns' names
+            return clean
         matrix, target = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True)
         return matrix, target.astype(np.float64, copy=False)
 
@@ -262,18 +265,6 @@ class STEWCV(_DirectedRegressor):
             if any(np.isin(group_of[test], group_of[train]).any() for train, test in splits):
                 raise Refusal(ignored)
         return splits
-
-
-def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
-    """Whether scikit-learn's checks would pass the data unchanged. They take longer than a small fit."""
-    if type(X) is not np.ndarray or type(y) is not np.ndarray or not X.dtype == y.dtype == np.float64:
-        return False
-    return (
-        X.ndim == 2
-        and X.size > 0
-        and y.shape == X.shape[:1]
-        and math.isfinite(np.einsum("ij->", X) + np.einsum("i->", y))
-    )
 
 
 def _stew_solver(q: int, directions: Signs) -> PathSolver:

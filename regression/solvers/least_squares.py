@@ -161,7 +161,7 @@ class StackedProblems:
         weights = np.vecdot(inverse, self.xy[:, None])
         # b_j is significant if b_j^2 > t^2 var(b_j), with s^2 = (y'y - b'X'y) / freedom.
         residual_squares = self.yy - np.vecdot(weights, self.xy)
-        bars = residual_squares * [_critical_square(each) / max(each, 1) for each in freedom]
+        bars = residual_squares * _critical_shares(tuple(freedom))
         significant = weights * weights > bars[:, None] * np.vecdot(inverse @ self.matrix, inverse)
         return np.where(significant, np.sign(weights), self.signs)
 
@@ -196,9 +196,10 @@ def is_wide(X: Array) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _critical_square(freedom: float) -> float:
-    """The square of the t that is significant. NaN without freedom, so that nothing exceeds it."""
-    return float(stdtrit(freedom, SIGNIFICANCE / 2)) ** 2 if freedom >= 1 else np.nan
+def _critical_shares(freedoms: tuple[float, ...]) -> Array:
+    """t^2 / freedom, for the t that is significant. NaN without freedom, so that nothing exceeds it."""
+    freedom = np.array([each if each >= 1 else np.nan for each in freedoms])
+    return stdtrit(freedom, SIGNIFICANCE / 2) ** 2 / freedom
 
 
 def _centre_scale_and_signs(

@@ -9,6 +9,8 @@ import numpy as np
 from regression.solvers.least_squares import Array, Signs, StackedProblems
 from regression.solvers.tuning import GRID_SIZE
 
+GRID_STEPS = np.arange(GRID_SIZE) / (GRID_SIZE - 1)
+
 
 def equal_weights(problems: StackedProblems, directions: Signs = None) -> Array:
     """(K, p): the directions, times the least-squares weight of the sum of the directed columns."""
@@ -72,4 +74,4 @@ def _grid(values: Array) -> Array:
     """From shrinking no component by more than 0.1%, to leaving under 0.01% of each."""
     values = values[values < np.inf]
     least, greatest = (values[0], values[-1]) if len(values) else (1.0, 1.0)
-    return 1e-3 * least * (1e7 * greatest / least) ** (np.arange(GRID_SIZE) / (GRID_SIZE - 1))
+    return 1e-3 * least * (1e7 * greatest / least) ** GRID_STEPS

@@ -1,7 +1,7 @@
 """Cross-validation of whole regularization paths. Centring, scaling and directions are learned inside each fold."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,8 @@ class TunedPath(NamedTuple):
     @property
     def best(self) -> int:
         """The place of the least error on a path with one grid. Among equals, the strongest penalty."""
-        return int(np.flatnonzero(self.errors <= self.errors.min() * (1 + 1e-10))[-1])
+        (places,) = (self.errors <= self.errors.min() * (1 + 1e-10)).nonzero()
+        return int(places[-1])
 
     @property
     def chosen(self) -> Fit:
@@ -100,12 +101,7 @@ class Folds:
         coefs, intercepts = self.whole.in_original_units(weights[0])
         if self._stack:
             problems, held_out = self._stack
-            # A residual is [X, y] times [-coefficients, 1], so the squared error is a quadratic form in the moments.
-            k, p = len(held_out.size), weights.shape[-1]
-            vectors = np.ones((k, p + 1, grid.size))
-            np.multiply(weights[1:].reshape(k, -1, p).mT, -problems.scale[1:, :, None], out=vectors[:, :p])
-            squares = np.einsum("kpl,kpl->kl", held_out.about(problems.centre[1:]) @ vectors, vectors)
-            squares, counts = np.maximum(squares, 0), held_out.size
+            squares, counts = _held_out_squares(problems, held_out, weights), held_out.size
         else:
             fold_squares, fold_sizes = [], []
             for place, (train, test) in enumerate(self.splits(), start=1):
@@ -122,13 +118,8 @@ class Folds:
         if self._fold_of is None or is_wide(self.X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
             return None
         held_out = Moments.of_folds(self.X, self.y, self._fold_of)
-        k = len(held_out.size)
-        # The folds that each problem trains on:   1 1 1
-        #                                          0 1 1
-        #                                          1 0 1
-        #                                          1 1 0
-        members = 1 - np.eye(k + 1, k, -1)
-        return StackedProblems.of_moments(held_out.pooled(members), *self.options), held_out
+        training = held_out.pooled(_training_folds(len(held_out.size)))
+        return StackedProblems.of_moments(training, *self.options), held_out
 
     def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
         problems = StackedProblems.of_rows(self.X[train], self.y[train], *self.options, first=place)
@@ -137,3 +128,20 @@ class Folds:
         for rows in np.array_split(test, 1 + len(test) * grid.size // STACK_CELLS):
             squares += ((self.X[rows] @ coefs.T + intercepts - self.y[rows, None]) ** 2).sum(axis=0)
         return squares
+
+
+@cache
+def _training_folds(folds: int) -> Array:
+    """The folds that each problem trains on: first all, and then all but one in turn."""
+    return 1 - np.eye(folds + 1, folds, -1)
+
+
+def _held_out_squares(problems: StackedProblems, held_out: Moments, weights: Array) -> Array:
+    """(folds, grid points) the summed squared error of each fold's weights, from its held-out rows' moments."""
+    # A residual is [X, y] times v = [-coefficients, 1], so the squared error is v' (the rows' products) v.
+    folds, p = len(held_out.size), weights.shape[-1]
+    by_point = weights[1:].reshape(folds, -1, p).mT
+    v = np.empty((folds, p + 1, by_point.shape[-1]))
+    np.multiply(by_point, -problems.scale[1:, :, None], out=v[:, :p])
+    v[:, p] = 1
+    return np.maximum(np.einsum("kpl,kpl->kl", held_out.about(problems.centre[1:]) @ v, v), 0)
