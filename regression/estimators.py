@@ -1,6 +1,5 @@
 """STEW and its relatives as scikit-learn regressors."""
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from numbers import Real
@@ -14,15 +13,16 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regression.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
 from regression.errors import Refusal
-from regression.folds import number_groups
-from regression.fused import fused_path
-from regression.labels import check_row_labels, column_places
-from regression.least_squares import Array, Problems, Rows, Signs
-from regression.quadratic import equal_weights, stew_path
-from regression.sparse import as_dense
-from regression.tuning import Folds, PathSolver, TrainingSet
+from regression.inputs.clean import clean_arrays
+from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
+from regression.inputs.labels import check_row_labels, column_places
+from regression.inputs.sparse import as_dense
+from regression.solvers.folds import number_groups
+from regression.solvers.fused import fused_path
+from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
+from regression.solvers.quadratic import equal_weights, stew_path
+from regression.solvers.tuning import Folds, PathSolver, TrainingSet
 
 # Between unstandardized columns. Past it, the smallest is lost in the rounding of the largest.
 MAX_SCALE_RATIO = 1_000_000
@@ -49,16 +49,19 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
-        if _is_clean(X, y):
-            self.n_features_in_ = np.shape(X)[1]
-            if hasattr(self, "feature_names_in_"):  # from an earlier fit
-                del self.feature_names_in_
-            return np.asarray(X), np.asarray(y)
         check_row_labels(X, y=y)
+        if clean := clean_arrays(X, y):
+            if isinstance(X, np.ndarray):
+                self.n_features_in_ = X.shape[1]
+                if hasattr(self, "feature_names_in_"):  # from an earlier fit
+                    del self.feature_names_in_
+            else:
+                validate_data(self, X, y, skip_check_array=True)  # records the columns' names
+            return clean
         matrix, target = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True)
         return matrix, target.astype(np.float64, copy=False)
 
-    def _direct(self, problems: Problems, training_sets: Iterable[TrainingSet]) -> Signs:
+    def _direct(self, problems: StackedProblems, training_sets: Iterable[TrainingSet]) -> Signs:
         if not self.standardize:
             _check_scales(problems)
         names = getattr(self, "feature_names_in_", None)
@@ -66,12 +69,12 @@ class _DirectedRegressor(RegressorMixin, BaseEstimator):
         self.directions_ = problems.all_directions(given)[0].astype(int)
         return given
 
-    def _pose(self, X: ArrayLike, y: ArrayLike) -> tuple[Problems, Signs]:
+    def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[StackedProblems, Signs]:
         data = self._validate(X, y)
-        problems = Problems.of_rows(*data, self.standardize, self.fit_intercept)
+        problems = StackedProblems.of_rows(*data, self.standardize, self.fit_intercept)
         return problems, self._direct(problems, [(*data, None)])
 
-    def _keep(self, problems: Problems, weights: Array) -> Self:
+    def _keep(self, problems: StackedProblems, weights: Array) -> Self:
         self.coef_, intercept = problems.in_original_units(weights)
         self.intercept_ = float(intercept)
         return self
@@ -86,8 +89,10 @@ class _PenalizedRegressor(_DirectedRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < np.inf:
             raise Refusal(f"alpha must be a finite number, 0 or more, not {self.alpha!r}")
-        problems, directions = self._pose(X, y)
-        return self._keep(problems, self._solver(directions)(problems, np.array([self.alpha], float))[1][0, 0])
+        problems, directions = self._prepare(X, y)
+        solve = self._solver(directions)
+        _, weights = solve(problems, np.array([self.alpha], float))
+        return self._keep(problems, weights[0, 0])
 
     def path(self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike | None = None) -> tuple[Array, Array, Array]:
         """The rising penalties (L,), with the coefficients (L, p) and the intercept (L,) at each.
@@ -95,8 +100,9 @@ class _PenalizedRegressor(_DirectedRegressor):
         By default there are 100, which end at equal weights. The estimator itself stays as it is.
         """
         scratch = clone(self)
-        problems, directions = scratch._pose(X, y)
-        grid, weights = scratch._solver(directions)(problems, _checked_grid(alphas))
+        problems, directions = scratch._prepare(X, y)
+        solve = scratch._solver(directions)
+        grid, weights = solve(problems, _checked_grid(alphas))
         return grid, *problems.in_original_units(weights[0])
 
 
@@ -162,7 +168,8 @@ class TotalVariation(_PenalizedRegressor):
 
     def _solver(self, directions: Signs) -> PathSolver:
         p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
-        if any(isinstance(key, str) for key in getattr(self.order, "keys", list)()):
+        labels = self.order.keys() if self.order is not None and hasattr(self.order, "keys") else ()
+        if any(isinstance(label, str) for label in labels):
             raise Refusal("order must be a list of the columns, not a value for each name")
         listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
         return partial(fused_path, directions=directions, chain=column_places("order", listed, p, names))
@@ -179,7 +186,7 @@ class EqualWeights(_DirectedRegressor):
         self.fit_intercept = fit_intercept
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        problems, directions = self._pose(X, y)
+        problems, directions = self._prepare(X, y)
         return self._keep(problems, equal_weights(problems, directions)[0])
 
     def __sklearn_tags__(self) -> Tags:
@@ -260,25 +267,13 @@ class STEWCV(_DirectedRegressor):
         return splits
 
 
-def _is_clean(X: ArrayLike, y: ArrayLike) -> bool:
-    """Whether scikit-learn's checks would pass the data unchanged. They take longer than a small fit."""
-    if type(X) is not np.ndarray or type(y) is not np.ndarray or not X.dtype == y.dtype == np.float64:
-        return False
-    return (
-        X.ndim == 2
-        and X.size > 0
-        and y.shape == X.shape[:1]
-        and math.isfinite(np.einsum("ij->", X) + np.einsum("i->", y))
-    )
-
-
 def _stew_solver(q: int, directions: Signs) -> PathSolver:
     if not isinstance(q, Real) or q not in (1, 2):
         raise Refusal(f"q must be 1 or 2, not {q!r}")
     return partial(stew_path if q == 2 else fused_path, directions=directions)
 
 
-def _check_scales(problems: Problems) -> None:
+def _check_scales(problems: StackedProblems) -> None:
     squares = problems.column_squares[0, problems.scale[0] != 0]
     if len(squares) and squares.max() > MAX_SCALE_RATIO**2 * squares.min():
         raise Refusal(f"the columns' scales differ by over {MAX_SCALE_RATIO:,}: rescale them, or let standardize=True")

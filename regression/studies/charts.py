@@ -1,28 +1,22 @@
 """The look that the studies' figures share."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regression.least_squares import Array
+from regression.methods import METHODS
+from regression.solvers.least_squares import Array
 from regression.studies import SIZES
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = {
-    "STEW": "#D55E00",
-    "equal weights": "#000000",
-    "ridge": "#0072B2",
-    "lasso": "#009E73",
-    "elastic net": "#56B4E9",
-    "non-negative lasso": "#CC79A7",
-}
+COLOURS = {method.name: method.colour for method in METHODS}
 
 
 def panels(titles: Sequence[str], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
     columns = min(len(titles), 3 if len(titles) in (5, 6, 9) else 4)
-    rows = -(-len(titles) // columns)
+    rows = math.ceil(len(titles) / columns)
     figure = Figure(figsize=(max(3 * columns, 4.5) + 1.9, max(2.5 * rows, 3.4) + 0.4), layout="constrained")
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
     for panel, title in zip(axes, titles, strict=True):

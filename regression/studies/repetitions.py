@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
+from regression.methods import ComparedMethod
 from regression.replications.folder import Method, ResultsFolder, Settings
 from regression.replications.stored import MAX_REPLICATIONS, Replications, Task
 from regression.replications.workers import Result, Workers
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
 from regression.storage import converted
 from regression.studies import SIZES
 
@@ -32,7 +33,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Run:
+class StudyRun:
     """Where and how a study runs. Running it again in the same folder resumes it, or adds repetitions."""
 
     out: Path
@@ -61,11 +62,12 @@ class Run:
             print(f"{replications.provenance}. To start again, give --fresh.")
 
 
-def check_curves(stored: Any, methods: Sequence[str], sizes: int) -> None:
+def check_curves(stored: Any, methods: Sequence[ComparedMethod], sizes: int) -> None:
     """Refuse anything but an error for each of these methods at each of `sizes` training sizes."""
     curves = converted(stored, dict[str, list[float]])
-    if set(curves) != set(methods) or any(len(curve) != sizes for curve in curves.values()):
-        raise Refusal(f"it must hold {sizes} errors for each of {', '.join(methods)}")
+    names = [method.name for method in methods]
+    if set(curves) != set(names) or any(len(curve) != sizes for curve in curves.values()):
+        raise Refusal(f"it must hold {sizes} errors for each of {', '.join(names)}")
 
 
 def by_method(results: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, Array]:

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
+from regression.methods import compared_in
 from regression.rivals import fit_methods
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
+from regression.solvers.tuning import Folds
 from regression.storage import save_figure, write_csv
 from regression.studies import SIZES, bias_variance
 from regression.studies.charts import learning_curves
 from regression.studies.priors import Prior
-from regression.studies.repetitions import SUMMARY_COLUMNS, Run, Study, by_method, check_curves, summary
-from regression.tuning import Folds
+from regression.studies.repetitions import SUMMARY_COLUMNS, Study, StudyRun, by_method, check_curves, summary
 
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000
 REVISION = 2
-METHODS = ("STEW", "equal weights", "ridge", "lasso", "non-negative lasso")
+METHODS = compared_in("simulation")
 REPORTS = ("mse.csv", "curves.png", "figure7.png", "bias_variance.csv", "bias_variance.png")
 
 
@@ -36,14 +37,15 @@ def repeat(priors: Sequence[Prior], features: int, seed: int, repetition: int) -
         errors = result.setdefault(str(prior), {})
         for n in SIZES:
             folds = Folds(X[:n], y[:n], standardize=False)
-            (fits,) = fit_methods(folds, [np.ones(features)], elastic_net=False, tolerance=tolerance)
-            for method, (coef, intercept) in fits.items():
+            (fits,) = fit_methods(folds, METHODS, [np.ones(features)], tolerance=tolerance)
+            for method, tuned in fits.items():
+                coef, intercept = tuned.fit
                 # With independent standard normal predictors and noise, this is the error on an endless test set.
                 errors.setdefault(method, []).append(float(np.sum((coef - weights) ** 2) + intercept**2 + 1))
     return result
 
 
-def study(priors: Sequence[Prior], features: int, run: Run) -> dict[str, dict[str, Array]]:
+def study(priors: Sequence[Prior], features: int, run: StudyRun) -> dict[str, dict[str, Array]]:
     """Write the tables and figures. Gives the mean test MSE, as [prior][method][training size]."""
     if not priors or not 2 <= features <= MAX_FEATURES:
         raise Refusal(f"the simulation needs a prior, and from 2 to {MAX_FEATURES} features")

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regression.errors import Refusal
-from regression.least_squares import Array
 from regression.seeding import seed_sequence
+from regression.solvers.least_squares import Array
 from regression.storage import read_bytes
-from regression.table_cells import name_key, parse_number
-from regression.table_format import DEFAULT_FORMAT, TableFormat
-from regression.table_text import decode
-from regression.tables import read_table, reading
+from regression.tables.format import DEFAULT_FORMAT, TableFormat
+from regression.tables.reading import read_table, reading
+from regression.tables.reading.cells import name_key, parse_number
+from regression.tables.reading.text import decode
 
 MAX_BYTES = 100 * 2**20
 TABLE_SUFFIXES = (".csv", ".xlsx")
@@ -62,7 +62,9 @@ def read_cases(files: Sequence[Path], p1: int, format: TableFormat = DEFAULT_FOR
     if names and test_names and names != test_names:
         if set(names) != set(test_names):
             names, test_names = list(map(name_key, names)), list(map(name_key, test_names))
-        if odd := sorted(set(names) ^ set(test_names)) or [name for name in names if names.count(name) > 1]:
+        unmatched = sorted(set(names) ^ set(test_names))
+        repeated = [name for name in names if names.count(name) > 1]
+        if odd := unmatched + repeated:
             raise Refusal(f"the inputs of {train_x} and {test_x} do not match by name: see {odd[0]!r}")
         X_test = X_test[:, [test_names.index(name) for name in names]]
     if not 0 < p1 < X.shape[1]:
