@@ -14,7 +14,7 @@ def main(out: Path, data_dir: Path | None = None, *, repetitions: int | None = N
 
     Args:
         out: The folder for the results.
-        data_dir: A folder of the data sets. Without one, they are downloaded.
+        data_dir: A folder of the data sets. Without one they are downloaded, which needs the `data` extra.
         repetitions: Fewer than the paper's, for a quick look.
     """
     data = [] if data_dir is None else ["--data-dir", str(data_dir)]

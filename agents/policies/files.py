@@ -39,7 +39,7 @@ def load_policy(source: str | os.PathLike[str]) -> Policy:
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     fields = encode_policy(policy)
     # Only foresight needs version 2: a reader of version 1 would ignore it, and play otherwise.
-    write_json(path, FORMAT, fields, 1 if fields.get("foresight") is None else VERSION)
+    write_json(path, FORMAT, fields, VERSION if "foresight" in fields else 1)
 
 
 def encode_policy(policy: Policy) -> dict[str, Any]:

@@ -120,7 +120,8 @@ class ValuePolicy(Policy):
         weights = np.concatenate(self.layers, axis=None).astype("<i2")
         planes = weights.view(np.uint8).reshape(-1, 2).T  # the high bytes, kept together, pack far better
         packed = base64.b64encode(zlib.compress(planes.tobytes())).decode()
-        return {"candidates": self.candidates, "foresight": self.foresight, "hidden": self.hidden, "weights": packed}
+        fields = {"candidates": self.candidates, "hidden": self.hidden, "weights": packed}
+        return fields if self.foresight is None else fields | {"foresight": self.foresight}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
