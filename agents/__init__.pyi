@@ -5,7 +5,11 @@ from .policies.base import Policy as Policy
 from .policies.files import load_policy as load_policy
 from .policies.files import save_policy as save_policy
 from .policies.linear import LinearPolicy as LinearPolicy
+from .scoring.exact import Solution as Solution
+from .scoring.exact import solve as solve
 from .scoring.games import Evaluation as Evaluation
 from .scoring.games import evaluate as evaluate
+from .scoring.splitting import estimate as estimate
+from .scoring.splitting.outcome import Estimate as Estimate
 from .training import train as train
 from .training.outcome import Training as Training

@@ -11,6 +11,8 @@ app = App(
 )
 app.command("agents.commands.train:app", name="train", help="Train an agent over replications.")
 app.command("agents.commands.evaluate:evaluate", name="evaluate", help="Score a policy on whole games.")
+app.command("agents.commands.estimate:estimate", name="estimate", help="Estimate a score without whole games.")
+app.command("agents.commands.solve:solve", name="solve", help="Compute exact scores on a small board.")
 app.command("agents.commands.compare:compare", name="compare", help="Train several agents under the same rules.")
 app.command("agents.commands.watch:watch", name="watch", help="Watch a policy play, or save a clip.")
 

@@ -24,13 +24,13 @@ from agents.scoring.statistics import (
 from agents.training.folder import shared_settings, upgraded_terms
 from agents.training.outcome import Training
 from agents.training.plan import Plan
-from agents.training.replication import Terms
+from agents.training.scores import Terms
 from regression.errors import Refusal
 from regression.replications.folder import ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_csv, write_json
 from tetris_gym import Rules
 
-Basis = Literal["paired", "unpaired", "capped"]
+Basis = Literal["paired", "unpaired", "capped", "unconverged"]
 
 _REPORTS = ("comparison.csv", "summary.json", "calls.png", "seconds.png")
 
@@ -49,9 +49,11 @@ class Standing(NamedTuple):
     seconds: float
     capped_games: int
     told: str
-    difference_basis: Basis  # paired where both have the same replications; there is none if games were capped
-    std_error_over: str  # replications, or the games of a single one
+    difference_basis: Basis  # paired where both have the same replications; there is none from a lower bound
+    std_error_over: str  # replications, or the games or estimate of a single one
     provenance: str | None  # set if stored results come from an earlier release
+    score: str  # games or estimate
+    unconverged: int  # estimates that count with their lower bound
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,19 @@ class Comparison:
 
     def notes(self) -> list[str]:
         """What a reader of the standings must know."""
-        notes = []
+        estimated = [own.agent for own in self.standings if own.score == "estimate"]
+        notes = [f"The scores are estimates for {', '.join(estimated)}"] if estimated else []
         for own in self.standings:
             if own.capped_games:
                 capped = f"{own.capped_games:,} games were capped, so its mean is only a lower bound"
                 notes.append(f"{own.agent}: {capped}, and no difference is taken from it")
             if own.difference_basis == "unpaired":
                 notes.append(f"{own.agent}: its replications are not the first agent's, so the difference is unpaired")
-            if own.std_error_over == "games":
-                notes.append(f"{own.agent}: the standard error covers one policy's games, not how runs differ")
+            if own.unconverged:
+                bound = f"{own.unconverged:,} estimates did not converge, so its mean is only a lower bound"
+                notes.append(f"{own.agent}: {bound}, and no difference is taken from it")
+            if own.std_error_over != "replications":
+                notes.append(f"{own.agent}: the standard error covers one policy's score, not how runs differ")
             if own.provenance:
                 notes.append(f"{own.agent}: {own.provenance}")
         return notes
@@ -151,6 +157,8 @@ def _difference(curve: Curve, first: Curve) -> tuple[Interval, Basis]:
     own, theirs = curve.finals(), first.finals()
     if any(point.capped_games for point in (*own.values(), *theirs.values())):
         return UNKNOWN, "capped"
+    if any(point.unconverged for point in (*own.values(), *theirs.values())):
+        return UNKNOWN, "unconverged"
     if own.keys() == theirs.keys():
         return mean_interval([own[index].mean_lines - theirs[index].mean_lines for index in own]), "paired"
     scores = ([point.mean_lines for point in finals.values()] for finals in (own, theirs))
@@ -179,4 +187,6 @@ def _standing(label: str, result: Training | Curve, first: Curve) -> Standing:
         difference_basis=basis,
         std_error_over=over,
         provenance=provenance,
+        score="estimate" if any(point.estimated for point in finals) else "games",
+        unconverged=sum(point.unconverged for point in finals),
     )

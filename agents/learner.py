@@ -54,6 +54,7 @@ class Learner(ABC):
 
     name: ClassVar[str]  # on the command line
     scoring_games: ClassVar[int] = 100  # the default number of games that score each checkpoint
+    long_game_pieces: ClassVar[int] = 500_000  # where BCTS mostly survives so many, its policies are scored by estimate
 
     def __post_init__(self) -> None:
         whole_number("iterations", self.iterations, 1, MAX_ITERATIONS)

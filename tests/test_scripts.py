@@ -1,9 +1,11 @@
 """Each script, and each part of the benchmark, runs at a tiny size."""
 
 import dataclasses
+import importlib
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -62,3 +64,12 @@ def test_the_script_runs(script, run, request, monkeypatch):
 @pytest.mark.parametrize("part", ROWS)
 def test_each_part_of_the_benchmark_gives_ratios(part, run):
     assert re.search(rf"\| [\d.,]+ \| {ROWS[part]} \|", run("benchmark.py", part, "--turns", 1, "--tiny"))
+
+
+def test_the_check_of_coverage_runs(capsys, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.syspath_prepend(SCRIPTS.parent)
+    coverage = importlib.import_module("benchmarks.coverage")
+    monkeypatch.setattr(coverage, "ValueIteration", partial(coverage.ValueIteration, boards=16))
+    coverage.main(runs=1, games=10, max_pieces=500_000)
+    assert re.search(r"`bcts` \| 5x5.* 1 of 1 .*%", capsys.readouterr().out)

@@ -119,6 +119,12 @@ class Simulator:
         self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(None, len(states))))
         return states
 
+    def deal_again(self, states: Games) -> States:
+        """The same boards with their pieces put back and dealt anew. The new piece decides whether a game is lost."""
+        states = _copy(self._checked(states))
+        self._run(batch.deal_again, 8 * _SLICE, (as_bytes(states),))
+        return states
+
     def copy(self, states: Games) -> States:
         """A checked, contiguous copy."""
         states = _copy(self._checked(states))

@@ -117,6 +117,15 @@ def unpack_rows(rows: NDArray[np.uint16], width: int) -> NDArray[np.uint8]:
     return np.unpackbits(top_first[..., None].view(np.uint8), axis=-1, count=width, bitorder="little")
 
 
+def summed_heights(rows: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    """Of the columns of (..., H) bit rows. Each row adds one for every column with a filled cell in it or above it."""
+    covered, total = np.zeros((2, *rows.shape[:-1]), np.uint16)
+    for row in np.moveaxis(rows, -1, 0)[::-1]:
+        covered |= row
+        total += np.bitwise_count(covered)
+    return total
+
+
 class GameState(NamedTuple):
     """A snapshot of one game, its piece generator included. It is immutable, hashable and picklable."""
 

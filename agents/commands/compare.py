@@ -14,8 +14,10 @@ from agents.commands.options import (
     NO_RULE_OPTIONS,
     NO_RUN_OPTIONS,
     Fresh,
+    PrecisionOption,
     RuleOptions,
     RunOptions,
+    ScoreOption,
     chosen_rules,
     learner_options,
 )
@@ -23,6 +25,7 @@ from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
 from agents.reports.curves import Curve, read_curve
 from agents.scoring.statistics import format_score
+from agents.training.scores import PRECISION
 from regression.errors import Refusal, is_refusal
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable, refuse_fractions
@@ -39,6 +42,8 @@ def compare(
     curve_games: int | None = None,
     features: str | None = None,
     iterations: int | None = None,
+    score: ScoreOption = None,
+    precision: PrecisionOption = PRECISION,
     fresh: Fresh = False,
     rules: RuleOptions = NO_RULE_OPTIONS,
     run: RunOptions = NO_RUN_OPTIONS,
@@ -72,6 +77,8 @@ def compare(
         replications=replications,
         games=games,
         curve_games=curve_games,
+        score=score,
+        precision=precision,
         fresh=fresh,
         **run.keywords(),
     )
@@ -129,7 +136,7 @@ def _print(result: comparison.Comparison) -> None:
             "" if math.isnan(own.difference_low) else f" [{own.difference_low:+,.0f}, {own.difference_high:+,.0f}]"
         )
         difference = "" if own is first or math.isnan(own.difference) else f"{own.difference:+,.0f}{interval}"
-        score = format_score(own.mean_lines, own.std_error, own.capped_games > 0)
+        score = format_score(own.mean_lines, own.std_error, bool(own.capped_games or own.unconverged))
         finals.append((own.agent, score, difference, own.replications, f"{own.calls:,.0f}", f"{own.seconds:.2f}"))
     header = ("agent", "lines", "less the first [95%]", "runs", "calls", "seconds")
     print_table(f"Final policies ({result.rules})", header, finals)

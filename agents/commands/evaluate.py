@@ -14,7 +14,8 @@ def evaluate(
     """Score a policy on whole games.
 
     Args:
-        policy: bcts, dellacherie, dt10, dt20, equal-weights, value, or a file or folder that train wrote.
+        policy: bcts, dellacherie, dt10, dt20, equal-weights, value, value-v1, value-10x20, optimal, or a file or
+            folder that train wrote.
         games: The number of games.
     """
     player = load_policy(policy)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from agents.learner import Learner
 
 Fresh = Annotated[bool, Parameter(negative=(), help="Remove the results in --out, and start again.")]
+ScoreOption = Annotated[
+    Literal["games", "estimate"] | None,
+    Parameter(help="How policies are scored. By default by games, unless they would take hours and have no cap."),
+]
+PrecisionOption = Annotated[float, Parameter(help="Of each estimate: its standard error over its mean.")]
 
 # Every field of `Rules`, with None for one that was not given.
 GivenRules: Any = dataclasses.make_dataclass(
@@ -40,7 +45,7 @@ class RunOptions:
     """
     Attributes:
         seed: Every random stream derives from it.
-        max_pieces: Stop each scoring game after this many pieces.
+        max_pieces: Stop each scoring game, or each estimate, after this many pieces.
         jobs: Cores to use, by default all. Scores do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
         json: Print one JSON object.

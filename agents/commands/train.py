@@ -12,14 +12,17 @@ from agents.commands.options import (
     NO_RULE_OPTIONS,
     NO_RUN_OPTIONS,
     Fresh,
+    PrecisionOption,
     RuleOptions,
     RunOptions,
+    ScoreOption,
     chosen_rules,
     learner_options,
 )
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
 from agents.scoring.statistics import without_nan
+from agents.training.scores import PRECISION
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
 
@@ -31,6 +34,8 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         replications: int = 1,
         games: int = settings.scoring_games,
         curve_games: int | None = None,
+        score: ScoreOption = None,
+        precision: PrecisionOption = PRECISION,
         fresh: Fresh = False,
         learner: learner_options(settings) = None,  # type: ignore[valid-type]
         rules: RuleOptions = NO_RULE_OPTIONS,
@@ -50,6 +55,8 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             replications=replications,
             games=games,
             curve_games=curve_games,
+            score=score,
+            precision=precision,
             fresh=fresh,
             **run.keywords(),
         )

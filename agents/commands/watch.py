@@ -23,7 +23,8 @@ def watch(
     """Watch a policy play in the terminal, or save a clip.
 
     Args:
-        policy: bcts, dellacherie, dt10, dt20, equal-weights, value, or a file or folder that train wrote.
+        policy: bcts, dellacherie, dt10, dt20, equal-weights, value, value-v1, value-10x20, optimal, or a file or
+            folder that train wrote.
         gif: Save a clip here instead of showing the game.
         fps: Frames a second.
         seed: Picks the game: the first that evaluate plays with this seed.

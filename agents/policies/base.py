@@ -1,7 +1,7 @@
 """What evaluation, `watch` and the policy files ask of a policy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine.placements import OBSERVATIONS
+from tetris_gym.features import feature_names
 from tetris_gym.states import States, as_bytes
+
+PolicyFunction = Callable[[Any, NDArray[np.bool_]], ArrayLike]
 
 _COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.ValuePolicy")
 
@@ -57,7 +60,7 @@ class Policy(ABC):
 class FunctionPolicy(Policy):
     """A user's function from a batch of the environment's observations, and their masks, to actions."""
 
-    function: Callable[[Any, NDArray[np.bool_]], ArrayLike]
+    function: PolicyFunction
     rules: Rules
     features: tuple[str, ...]
     observation: str = "features"
@@ -72,6 +75,18 @@ class FunctionPolicy(Policy):
         if self.observation == "board":
             observations = {"board": simulator.boards(states), "piece": states["piece"].astype(np.int64)}
         return np.asarray(self.function(observations, after.mask))
+
+
+def as_policy(
+    policy: Policy | PolicyFunction, rules: Rules | None, features: str | Sequence[str], observation: str
+) -> Policy:
+    """A `Policy` as it is, or a function as one that gets these observations."""
+    if isinstance(policy, Policy):
+        return policy
+    if not callable(policy):
+        raise Refusal(f"policy must come from load_policy, or be a function of observations and masks: {policy!r}")
+    rules = Rules() if rules is None else rules
+    return FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
 
 
 def best_safe(scores: NDArray[np.floating], masks: ArrayLike) -> Any:

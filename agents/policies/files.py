@@ -18,8 +18,10 @@ KINDS = {
     "mlp": "agents.policies.mlp:MlpPolicy",
     "value": "agents.policies.value:ValuePolicy",
 }
-SHIPPED = {"value": Path(__file__).parents[1] / "weights" / "value.json"}
-NAMES = (*PUBLISHED, *SHIPPED)
+SHIPPED = {
+    name: Path(__file__).parents[1] / "weights" / f"{name}.json" for name in ("value", "value-v1", "value-10x20")
+}
+NAMES = (*PUBLISHED, *SHIPPED, "optimal")
 
 
 def load_policy(source: str | os.PathLike[str]) -> Policy:
@@ -27,6 +29,10 @@ def load_policy(source: str | os.PathLike[str]) -> Policy:
     name = source.lower() if isinstance(source, str) else None
     if name in PUBLISHED:
         return published(name)
+    if name == "optimal":
+        from agents.policies.optimal import OptimalPolicy
+
+        return OptimalPolicy()
     path = SHIPPED.get(name or "", Path(source))
     if not path.exists():
         raise Refusal(f"{str(source)!r} is neither a file, a folder nor a built-in policy ({', '.join(NAMES)})")

@@ -27,6 +27,12 @@ class Point(NamedTuple):
     mean_lines: float
     nominal_calls: float
     capped_games: int = 0
+    estimated: int = 0  # 1 if the score is an estimate
+    unconverged: int = 0  # 1 if that did not converge, so that the score is its lower bound
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return bool(self.capped_games or self.unconverged)
 
 
 class Checkpoint(NamedTuple):
@@ -38,11 +44,11 @@ class Checkpoint(NamedTuple):
     mean_lines: float
     nominal_calls: float
     std_error: float
-    capped_games: int
+    is_lower_bound: bool
 
     @property
     def score(self) -> str:
-        return format_score(self.mean_lines, self.std_error, self.capped_games > 0)
+        return format_score(self.mean_lines, self.std_error, self.is_lower_bound)
 
 
 @dataclass(frozen=True)
@@ -71,11 +77,15 @@ class Curve:
             groups.setdefault(point.iteration, []).append(point)
         checkpoints = []
         for iteration, points in sorted(groups.items()):
-            _, _, calls, seconds, mean_lines, nominal_calls, _ = np.mean(points, 0).tolist()
+            _, _, calls, seconds, mean_lines, nominal_calls, *_ = np.mean(points, 0).tolist()
             error = standard_error([point.mean_lines for point in points])
-            capped = sum(point.capped_games for point in points)
-            checkpoints.append(Checkpoint(iteration, calls, seconds, mean_lines, nominal_calls, error, capped))
+            is_bound = any(point.is_lower_bound for point in points)
+            checkpoints.append(Checkpoint(iteration, calls, seconds, mean_lines, nominal_calls, error, is_bound))
         return checkpoints
+
+    @property
+    def has_estimates(self) -> bool:
+        return any(point.estimated for point in self.points)
 
     def finals(self) -> dict[int, Point]:
         """The last checkpoint of each replication."""
@@ -107,7 +117,7 @@ def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat =
 def _points(numbers: "pd.DataFrame") -> list[Point]:
     if numbers.empty:
         raise Refusal("it has no rows")
-    counts = [name for name in ("replication", "iteration", "capped_games") if name in numbers]
+    counts = [name for name in ("replication", "iteration", *Point._field_defaults) if name in numbers]
     for name, column in numbers.items():
         wrong = column[~column.between(0, 1e18) | ((column % 1 != 0) & (name in counts))]
         if len(wrong):

@@ -60,6 +60,7 @@ def reproduce(
                 out / name,
                 rules=rules,
                 games=GAMES,
+                score="games",
                 seed=seed,
                 replications=replications,
                 jobs=jobs,

@@ -29,33 +29,34 @@ def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None
     for label, curve in curves.items():
         table = dict(zip(Checkpoint._fields, np.transpose(curve.checkpoints()), strict=True))
         x, mean, error = table[against], table["mean_lines"], table["std_error"]
-        capped = table["capped_games"] > 0
-        (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~capped)
-        axes.plot(x[capped], mean[capped], "^", color=line.get_color(), markerfacecolor="none")
-        labels.append(f"{label} (triangles: capped, so lower bounds)" if capped.any() else label)
+        bound = table["is_lower_bound"] > 0
+        (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~bound)
+        axes.plot(x[bound], mean[bound], "^", color=line.get_color(), markerfacecolor="none")
+        labels.append(f"{label} (triangles: lower bounds)" if bound.any() else label)
         axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
         handles.append(line)
         efforts.extend(x)
         finals.append(mean[-1])
-    _choose_scales(axes, np.array(efforts), np.array(finals))
-    axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared")
+    estimated = any(curve.has_estimates for curve in curves.values())
+    _choose_scales(axes, np.array(efforts), np.array(finals), estimated)
+    axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared, estimated" if estimated else "Mean lines cleared")
     axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     for text in axes.legend(handles, labels, frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
 
 
-def _choose_scales(axes: "Axes", efforts: NDArray[np.float64], finals: NDArray[np.float64]) -> None:
-    """Logarithmic where the calls or seconds span decades, or where one agent's score dwarfs the others'."""
+def _choose_scales(axes: "Axes", efforts: NDArray[np.float64], finals: NDArray[np.float64], estimated: bool) -> None:
+    """Logarithmic where the calls or seconds span decades, and for estimates or a score that dwarfs the others."""
     least_positive = efforts.min(where=efforts > 0, initial=np.inf)
     if efforts.max() > 30 * least_positive:
         if efforts.min() > 0:
             axes.set_xscale("log")
         else:
             axes.set_xscale("symlog", linthresh=least_positive)
-    if finals.max() > 8 * max(np.median(finals), 2_000):
+    if estimated or finals.max() > 8 * max(np.median(finals), 2_000):
         axes.set_yscale("symlog", linthresh=10)
 
 

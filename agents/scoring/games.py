@@ -2,29 +2,27 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from agents.policies.base import FunctionPolicy, Policy
+from agents.policies.base import Policy, PolicyFunction, as_policy
 from agents.scoring.capped import whole_game_mean
 from agents.scoring.referee import Games, Referee
 from agents.scoring.statistics import Interval, format_score, standard_error
-from regression.errors import Refusal
 from regression.progress import Advance, duration
 from regression.progress import progress as show_progress
 from regression.replications.workers import Result, Workers
 from tetris_gym import Rules
-from tetris_gym.features import feature_names
 from tetris_gym.rules import whole_number
 
 NO_CAP = 1 << 62
-LONG_GAMES_ADVICE = "Games can last for hours on tall boards or with bag pieces: --max-pieces caps them"
+LONG_GAMES_ADVICE = "Games can last for hours on tall boards: `estimate` takes seconds, and --max-pieces caps them"
 _AT_ONCE = 2048  # games in play
 _ROUND_SECONDS = 0.25
 _LONG_WAIT_SECONDS = 300
@@ -105,7 +103,7 @@ def describe_capping(capped_games: int, whole_games: Interval) -> str:
 
 
 def evaluate(
-    policy: Policy | Callable[[Any, NDArray[np.bool_]], ArrayLike],
+    policy: Policy | PolicyFunction,
     games: int = 1000,
     seed: int = 0,
     *,
@@ -133,11 +131,7 @@ def evaluate(
         features: For a function, the features in its observations.
         observation: For a function, which of the environment's observations it gets.
     """
-    if not isinstance(policy, Policy):
-        if not callable(policy):
-            raise Refusal(f"policy must come from load_policy, or be a function of observations and masks: {policy!r}")
-        rules = Rules() if rules is None else rules
-        policy = FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
+    policy = as_policy(policy, rules, features, observation)
     referee = Referee(policy, policy.rules if rules is None else rules, jobs)
     cap = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
     dealt = referee.deal(games, seed, replication)
@@ -193,7 +187,7 @@ class _Pace:
         until_capped = min(self.unfinished * self.cap, self.most_pieces - self.pieces)
         seconds = min(until_lost, until_capped) * (time.perf_counter() - self.began) / max(self.pieces, 1)
         hedge = "about" if self.lost or until_capped < until_lost else "no game lost yet, so probably over"
-        remedy = ": --max-pieces caps the games" if seconds > _LONG_WAIT_SECONDS and self.cap == NO_CAP else ""
+        remedy = ": `estimate` is far quicker" if seconds > _LONG_WAIT_SECONDS and self.cap == NO_CAP else ""
         return f"{self.pieces:,} pieces, {hedge} {duration(seconds)} left{remedy}"
 
 

@@ -5,7 +5,7 @@ import os
 from agents.learner import Learner
 from agents.training.outcome import Training
 from agents.training.plan import Plan
-from agents.training.replication import Terms
+from agents.training.scores import PRECISION, Score, Terms
 from tetris_gym import Rules
 
 
@@ -19,6 +19,8 @@ def train(
     games: int | None = None,
     curve_games: int | None = None,
     max_pieces: int | None = None,
+    score: Score | None = None,
+    precision: float = PRECISION,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
@@ -30,11 +32,14 @@ def train(
         out: The folder for the results. Called again with the same settings, `train` does only what is missing.
         games: Scoring games for each final policy; by default the learner's `scoring_games`.
         curve_games: Scoring games at the earlier checkpoints; by default `games`.
-        max_pieces: A cap on the pieces of each scoring game.
+        max_pieces: A cap on the pieces of each scoring game, or of each estimate.
+        score: By whole `"games"`, or by `"estimate"`. By default games, unless they would take hours and have no cap.
+        precision: Of each estimate: its standard error over its mean.
         jobs: Cores; None means all. The results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
         fresh: Remove the results in `out` and start again, as is needed after an edit to the learner.
     """
     rules = Rules() if rules is None else rules
-    terms = Terms(rules, seed, learner.scoring_games if games is None else games, curve_games, max_pieces)
+    games = learner.scoring_games if games is None else games
+    terms = Terms(rules, seed, games, curve_games, max_pieces, score, precision)
     return Plan(learner, out, terms, replications, jobs, scheduler, fresh).carry_out(description)

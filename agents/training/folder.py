@@ -11,7 +11,8 @@ from agents.reports.plots import plot_curves
 from agents.scoring.statistics import without_nan
 from agents.training.fingerprint import method_of
 from agents.training.outcome import Training
-from agents.training.replication import StoredReplication, Terms
+from agents.training.replication import StoredReplication
+from agents.training.scores import Terms
 from regression.errors import Refusal
 from regression.replications.folder import START_AGAIN, ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_csv, write_json

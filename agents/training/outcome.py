@@ -1,6 +1,7 @@
 """What the replications of one learner came to."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,24 +24,40 @@ class Training:
     rules: Rules
     curve: Curve
     policies: list[Policy]  # the final one of each replication
-    lines: NDArray[np.int64]  # (replications, games): their scoring games
+    lines: NDArray[np.int64]  # (replications, games): their scoring games, of which estimates have none
     figures: dict[str, float]  # means over replications
     whole_game_mean: Interval  # an estimate, where games were capped
+    first_std_error: float  # of the first replication's own score
     reused: int = 0  # replications that the folder already held
     provenance: str | None = None  # what to know of those, if they come from an earlier release
 
     @property
+    def scores(self) -> list[float]:
+        """Of each replication's final policy. An estimate that has not converged gives its lower bound."""
+        return [point.mean_lines for point in self.curve.finals().values()]
+
+    @property
+    def estimated(self) -> bool:
+        return self.lines.size == 0
+
+    @property
+    def unconverged(self) -> int:
+        return sum(point.unconverged for point in self.curve.finals().values())
+
+    @property
     def mean_lines(self) -> float:
-        return float(self.lines.mean())
+        return float(np.mean(self.scores if self.estimated else self.lines))
 
     @property
     def std_error(self) -> float:
-        """Over the replications, or over the games if there is only one."""
-        return standard_error(self.lines.mean(1) if len(self.lines) > 1 else self.lines[0])
+        """Over the replications, or if there is only one, that of its own score."""
+        return standard_error(self.scores) if len(self.lines) > 1 else self.first_std_error
 
     @property
     def std_error_over(self) -> str:
-        return "replications" if len(self.lines) > 1 else "games"
+        if len(self.lines) > 1:
+            return "replications"
+        return "estimate" if self.estimated else "games"
 
     @property
     def capped_games(self) -> int:
@@ -55,6 +72,8 @@ class Training:
             "std_error_over": self.std_error_over,
             "replications": len(self.lines),
             "games": self.lines.shape[1],
+            "score": "estimate" if self.estimated else "games",
+            "unconverged": self.unconverged,
             "capped_games": self.capped_games,
             "lines_per_lost_game": self.whole_game_mean.estimate,
             "lines_per_lost_game_interval": self.whole_game_mean.ends,
@@ -68,13 +87,15 @@ class Training:
 
     def __str__(self) -> str:
         replications, games = self.lines.shape
-        score = format_score(self.mean_lines, self.std_error)
-        lines = [f"{score} lines over {replications:,} replication{'s' * (replications > 1)} of {games:,} games"]
-        lines[0] += f" ({self.rules})"
+        score = format_score(self.mean_lines, self.std_error, self.unconverged > 0)
+        scored = ", each an estimate" if self.estimated else f" of {games:,} games"
+        lines = [f"{score} lines over {replications:,} replication{'s' * (replications > 1)}{scored} ({self.rules})"]
         if replications > 1:
             lines.append("The standard error is over the replications")
-        elif games > 1:
-            lines.append("The standard error covers this one policy's games, not how runs differ: add replications")
+        elif not math.isnan(self.std_error):
+            lines.append("The standard error covers this one policy's score, not how runs differ: add replications")
+        if self.unconverged:
+            lines.append(f"{self.unconverged:,} did not converge, and count with a lower bound: raise --max-pieces")
         if self.capped_games:
             lines.append(describe_capping(self.capped_games, self.whole_game_mean))
         if self.provenance:

@@ -1,24 +1,25 @@
 """One run of `train`: its checks, its replications, and their scores."""
 
+import dataclasses
 import os
 import sys
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from agents.learner import Learner
 from agents.policies.files import decode_policy
 from agents.reports.curves import Curve, Point
-from agents.scoring.games import LONG_GAMES_ADVICE
-from agents.scoring.statistics import UNKNOWN, Interval, mean_interval
+from agents.scoring.statistics import UNKNOWN, Interval, mean_interval, standard_error
 from agents.training.folder import TrainingFolder, snapshot_name
 from agents.training.outcome import Training
-from agents.training.replication import Replicate, Terms
+from agents.training.replication import Replicate
+from agents.training.scores import Score, Terms, has_long_games
 from regression.replications.stored import MAX_REPLICATIONS, Replications
 from regression.replications.workers import Result, Workers
 from regression.terminal import printable
-from tetris_gym import Rules
 from tetris_gym.rules import whole_number
 from tetris_gym.threads import job_count
 
@@ -44,13 +45,19 @@ class Plan:
         else:
             self.folder = TrainingFolder(out, learner, terms, count, fresh)
             self.replications = Replications(count, self.folder, self.folder.check_result)
+        self.terms = dataclasses.replace(terms, score=terms.score or self._default_score())
+        self._chose_estimates = terms.score is None and self.terms.score == "estimate"
         # A Dask worker shares no disk with us.
         self.snapshots = {index: snapshot_name(index) for index in self.replications.missing if scheduler is None}
         if self.folder is not None:
             self.folder.check_free(self.snapshots.values())
 
     def carry_out(self, description: str) -> Training:
-        advice = LONG_GAMES_ADVICE if self.terms.max_pieces is None and self.terms.rules != Rules() else ""
+        plays_whole_games = self.terms.score == "games" and self.terms.max_pieces is None
+        advice = "If whole games take too long, give --score estimate" if plays_whole_games else ""
+        if self._chose_estimates:
+            note = f"{description}: whole games would take hours under these rules, so the scores are estimates"
+            print(printable(note), file=sys.stderr)
         with nullcontext() if self.folder is None else self.folder.held():
             if self.folder is not None:
                 self.folder.claim(self.snapshots.values())
@@ -65,6 +72,14 @@ class Plan:
             training = self._collect()
             self.folder.write_reports(training, [result["tables"] for result in self.replications.in_order()])
         return training
+
+    def _default_score(self) -> Score:
+        """Whole games, unless they would be very long. A folder that has played them keeps them."""
+        finals = [result["curve"][-1] for result in self.replications.results.values()]
+        has_played_them = any(not final.get("precision") and not final["capped_games"] for final in finals)
+        if self.terms.max_pieces is not None or has_played_them:
+            return "games"
+        return "estimate" if has_long_games(self.terms.rules, self.learner.long_game_pieces) else "games"
 
     def _work(self, indices: list[int]) -> dict[int, Replicate]:
         """Local replications share the cores, and the first of them shows how it is getting on."""
@@ -97,11 +112,7 @@ class Plan:
 
     def _collect(self) -> Training:
         results, rules = self.replications.in_order(), self.terms.rules
-        points = [
-            Point(index, *(point[name] for name in Point._fields[1:]))
-            for index, result in enumerate(results)
-            for point in result["curve"]
-        ]
+        points = [_point(index, point) for index, result in enumerate(results) for point in result["curve"]]
         figures: dict[str, list[float]] = {}
         for result in results:
             for name, value in result["figures"].items():
@@ -114,9 +125,15 @@ class Plan:
             np.array([result["lines"] for result in results], np.int64),
             {name: float(np.mean(values)) for name, values in figures.items()},
             _whole_game_mean(results),
+            results[0].get("std_error", standard_error(results[0]["lines"])),
             self.replications.reused,
             self.replications.provenance,
         )
+
+
+def _point(replication: int, stored: dict[str, Any]) -> Point:
+    fields = {name: stored[name] for name in Point._fields if name in stored}
+    return Point(**fields | {"replication": replication, "estimated": int(bool(stored.get("precision")))})
 
 
 def _whole_game_mean(results: list[Result]) -> Interval:

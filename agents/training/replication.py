@@ -1,67 +1,35 @@
 """One replication: run a learner, score it at its checkpoints, and score it again on other games."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, encode_policy
-from agents.scoring.games import NO_CAP, Evaluation, evaluate
 from agents.scoring.statistics import format_score
 from agents.training import snapshots
+from agents.training.scores import Terms
 from agents.training.snapshots import Elapsed, StoredPoint
 from regression.errors import Refusal
 from regression.progress import Advance, progress
 from regression.storage import to_json
-from tetris_gym import Rules
-from tetris_gym.rules import whole_number
 
-MAX_SCORING_GAMES = 1_000_000
 SNAPSHOT_SECONDS = 20.0
 
 
 class StoredReplication(TypedDict):
     curve: list[StoredPoint]
     policy: dict[str, Any]  # the final one
-    lines: list[int]  # of its scoring games
+    lines: list[int]  # of its scoring games; none for an estimate
+    std_error: NotRequired[float]  # of those games, or of the estimate
     whole_game_mean: NotRequired[tuple[float, float, float]]  # their `Interval`
     figures: dict[str, float]
     tables: dict[str, list[list[Any]]]
-
-
-@dataclass
-class Terms:
-    """What learners must share for their scores to be compared. `train` describes the fields."""
-
-    rules: Rules = field(default_factory=Rules)
-    seed: int = 0
-    games: int = 100
-    curve_games: int | None = None
-    max_pieces: int | None = None
-
-    def __post_init__(self) -> None:
-        self.seed = whole_number("seed", self.seed, 0, (1 << 128) - 1)
-        self.games = whole_number("games", self.games, 1, MAX_SCORING_GAMES)
-        if self.curve_games is not None:
-            self.curve_games = whole_number("curve_games", self.curve_games, 1, MAX_SCORING_GAMES)
-        if self.max_pieces is not None:
-            self.max_pieces = whole_number("max_pieces", self.max_pieces, 1, NO_CAP)
-
-    def games_at(self, final: bool) -> int:
-        return self.games if final or self.curve_games is None else self.curve_games
-
-    def stale(self, result: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any] | None]]:
-        """The checkpoints of a stored replication that were scored on other games, each with its stored policy."""
-        final = result["curve"][-1]
-        return [
-            (point, result["policy"] if point is final else point.get("policy"))
-            for point in result["curve"]
-            if (point["games"], point["max_pieces"]) != (self.games_at(point is final), self.max_pieces)
-        ]
 
 
 @dataclass(frozen=True)
@@ -92,16 +60,16 @@ class Replicate:
                 if count == 0:
                     _check_storable(policy, run)
                 if iteration in checkpoints or iteration == last:
-                    score = self._score(policy, iteration, advance)
+                    scored, details = self._score(policy, iteration, advance)
                     point = {"iteration": iteration, "calls": int(calls), "seconds": elapsed.seconds}
                     point["nominal_calls"] = int(calls) if nominal is None else nominal * iteration
                     stored = {} if iteration == last else {"policy": encode_policy(policy)}
-                    elapsed.curve.append(point | self._scored_point(score) | stored)  # type: ignore[arg-type]
-                    shown = format_score(score.mean_lines, score.std_error, score.capped_games > 0)
-                    note = f"{shown} lines at iteration {iteration}"
+                    elapsed.curve.append(point | scored | stored)  # type: ignore[arg-type]
+                    is_bound = scored["capped_games"] or scored["unconverged"]
+                    note = f"{format_score(scored['mean_lines'], math.nan, is_bound)} lines at iteration {iteration}"
                 if iteration == last:
                     figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
-                    result = {"curve": elapsed.curve, "policy": encode_policy(policy), **_scored_games(score)}
+                    result = {"curve": elapsed.curve, "policy": encode_policy(policy), **details}
                     return result | {"figures": figures, "tables": run.tables}
                 if self.snapshot and run.snapshot and time.perf_counter() - saved >= SNAPSHOT_SECONDS:
                     snapshots.save(self.snapshot, run.snapshot(), elapsed, self.stamp, self.index)
@@ -114,24 +82,18 @@ class Replicate:
         stale = [(point, policy) for point, policy in self.terms.stale(result) if policy]
         with self._progress(len(stale), 0) as advance:
             for point, policy in stale:
-                score = self._score(decode_policy(policy), point["iteration"], advance)
-                point.update(self._scored_point(score))
+                scored, details = self._score(decode_policy(policy), point["iteration"], advance)
+                point.update(scored)
                 if point is result["curve"][-1]:
-                    result.update(_scored_games(score))
+                    result.update(details)
                 advance()
         return result
 
-    def _score(self, policy: Policy, iteration: int, advance: Advance) -> Evaluation:
+    def _score(self, policy: Policy, iteration: int, advance: Advance) -> tuple[dict[str, Any], dict[str, Any]]:
         def show(n: float = 1, note: str = "") -> None:
             advance(0, f"scoring iteration {iteration}: {note}")
 
-        terms, games = self.terms, self.terms.games_at(iteration == self.learner.iterations)
-        options: dict[str, Any] = {"max_pieces": terms.max_pieces, "jobs": self.jobs, "replication": self.index}
-        return evaluate(policy, games, terms.seed, rules=terms.rules, progress=show, **options)
-
-    def _scored_point(self, score: Evaluation) -> dict[str, Any]:
-        played = {"games": score.games, "max_pieces": self.terms.max_pieces}
-        return {"mean_lines": score.mean_lines, "capped_games": score.capped_games, **played}
+        return self.terms.measure(policy, self.index, iteration == self.learner.iterations, self.jobs, show)
 
     @contextmanager
     def _progress(self, total: int, done: int) -> Iterator[Advance]:
@@ -155,7 +117,3 @@ def _check_storable(policy: Policy, run: Run) -> None:
     """Refuse at the first iteration what would fail after the last."""
     decode_policy(encode_policy(policy))
     to_json([run.figures, run.tables])
-
-
-def _scored_games(score: Evaluation) -> dict[str, Any]:
-    return {"lines": score.lines, "whole_game_mean": score.whole_game_mean}

@@ -28,6 +28,8 @@ class StoredPoint(TypedDict):
     capped_games: int
     games: NotRequired[int]
     max_pieces: NotRequired[int | None]
+    precision: NotRequired[float | None]  # that was asked of an estimate
+    unconverged: NotRequired[int]
     policy: NotRequired[dict[str, Any]]
 
 

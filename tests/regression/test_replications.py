@@ -16,9 +16,10 @@ import psutil
 import pytest
 import replication_tasks as tasks
 
-from agents import evaluate, load_policy
+from agents import estimate, evaluate, load_policy
 from regression import storage
 from regression.replications import results_folder, run_replications
+from tetris_gym import Rules
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 run = partial(run_replications, folder=None, settings={})
@@ -211,6 +212,10 @@ def test_a_dask_cluster_gives_the_local_results(expected, tmp_path, monkeypatch)
             assert run(tasks.draw_globally, 4, scheduler=address) == run(tasks.draw_globally, 4, jobs=1)
             played = [evaluate(load_policy("bcts"), 9, max_pieces=900, scheduler=where) for where in (address, None)]
             assert played[0].summary() | {"seconds": 0} == played[1].summary() | {"seconds": 0}
+
+            tiny = {"rules": Rules(4, 4), "danger": "height"}
+            found = [estimate(load_policy("bcts"), scheduler=where, jobs=1, **tiny) for where in (address, None)]
+            assert found[0].summary() | {"seconds": 0} == found[1].summary() | {"seconds": 0}
 
             (tmp_path / "here").mkdir()
             (tmp_path / "here" / "only_here.py").write_text("def task(index): return {}")

@@ -186,3 +186,21 @@ def test_threads_that_share_a_simulator_lose_no_calls():
     finally:
         sys.setswitchinterval(interval)
     assert simulator.calls == 8000
+
+
+def test_a_piece_dealt_again_comes_from_the_bag_that_held_it():
+    simulator = Simulator(Rules(randomizer="bag"))
+    for placed, choices in (3, 4), (6, 1), (7, 7):
+        state, _ = simulator.play(simulator.new_games(1, seed=0), WEIGHTS, placed)
+        again = simulator.deal_again(simulator.reseed(state.repeat(300), 1))
+        assert len(set(again["piece"])) == choices and (again["rows"] == state["rows"]).all()
+        assert set(again["bag"] | 1 << again["piece"]) == {state["bag"][0] | 1 << state["piece"][0]}
+
+
+def test_a_piece_dealt_again_decides_whether_the_game_is_lost():
+    simulator = Simulator(Rules(4, 4))
+    lost = simulator.from_boards([[[1, 1, 1, 0]] * 4] * 100, "O", seed=0)
+    again = simulator.deal_again(lost)
+    assert lost["lost"].all() and np.array_equal(again["lost"], again["piece"] != 0) and not again["lost"].all()
+    restarted = simulator.restart(again)
+    assert not restarted["lost"].any() and not restarted["rows"].any() and len(set(restarted["piece"])) == 7

@@ -4,7 +4,9 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
-from tetris_gym.engine.game cimport Engine, advance, deal_first, judge, place, read_state, scale_weights, write_state
+from tetris_gym.engine.game cimport (
+    Engine, advance, deal, deal_first, judge, place, put_back, read_state, scale_weights, write_state,
+)
 from tetris_gym.engine.layout cimport MAX_SLOTS, Board, Game, Kernel, Spec, Table, Turn
 
 
@@ -32,6 +34,20 @@ def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pie
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &game)
             deal_first(engine.spec, &game.status, pieces[i])
+            judge(engine.spec, engine.kernel, &game)
+            write_state(engine.spec, &game, &states[i, 0])
+
+
+def deal_again(Engine engine not None, uint8_t[:, ::1] states):
+    """Put each game's piece back, and deal anew from its generator."""
+    cdef Game game
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(states.shape[0]):
+            read_state(engine, &states[i, 0], &game)
+            put_back(engine.spec, &game.status)
+            deal(engine.spec, &game.status)
+            game.status.lost = False
             judge(engine.spec, engine.kernel, &game)
             write_state(engine.spec, &game, &states[i, 0])
 
@@ -152,7 +168,9 @@ def play(
                 if turns[i].action >= 0 and seat.placed < pieces and not seat.game.status.lost:
                     advance(spec, &seat.game, turns[i].action, turns[i].landing)
                     seat.placed += 1
-                    continue
+                    if seat.placed < pieces:
+                        continue
+                    judge(spec, kernel, &seat.game)
                 seat.game.status.lost |= turns[i].action < 0
                 write_state(spec, &seat.game, &states[seat.source, 0])
                 placed[seat.source] += seat.placed

@@ -44,6 +44,12 @@ cdef inline void deal(const Spec* spec, Status* status) noexcept nogil:
     status.bag = bag ^ (1 << status.piece)
 
 
+cdef inline void put_back(const Spec* spec, Status* status) noexcept nogil:
+    """Undo the last deal, but for the generator."""
+    if spec.bag:
+        status.bag |= 1 << status.piece
+
+
 cdef inline void deal_first(const Spec* spec, Status* status, int piece) noexcept nogil:
     """Begin a game with the given piece, or with a random one if that is negative."""
     status.signature = spec.signature

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tetris_gym import Rules
+from tetris_gym.states import summed_heights
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.uint16]  # boards, as a state holds them
@@ -22,12 +23,12 @@ class ValueFunction:
 
     @classmethod
     def fit(cls, rules: Rules, rows: Rows, features: NDArray[np.float32], returns: Floats) -> "ValueFunction":
-        design = np.hstack([features, _height_basis(rules)[_summed_heights(rows)]])
+        design = np.hstack([features, _height_basis(rules)[summed_heights(rows)]])
         return cls(rules, np.linalg.lstsq(design, returns.clip(-_DIVERGED, _DIVERGED))[0])
 
     def __call__(self, rows: Rows, features: NDArray[np.float32]) -> Floats:
         by_height = _height_basis(self.rules) @ self.weights[-6:]
-        return np.einsum("...f,f", features, self.weights[:-6]) + by_height[_summed_heights(rows)]
+        return np.einsum("...f,f", features, self.weights[:-6]) + by_height[summed_heights(rows)]
 
 
 def _height_basis(rules: Rules) -> Floats:
@@ -35,12 +36,3 @@ def _height_basis(rules: Rules) -> Floats:
     mean_height = np.arange(rules.width * rules.height + 1)[:, None] / rules.width
     bumps = np.exp(-((mean_height - np.arange(5) * rules.height / 4) ** 2) / (2 * (rules.height / 5) ** 2))
     return np.hstack([np.ones_like(mean_height), bumps])
-
-
-def _summed_heights(rows: Rows) -> NDArray[np.uint16]:
-    """Each row adds one for every column that has a filled cell in it or above it."""
-    covered, total = np.zeros((2, *rows.shape[:-1]), np.uint16)
-    for row in np.moveaxis(rows, -1, 0)[::-1]:
-        covered |= row
-        total += np.bitwise_count(covered)
-    return total

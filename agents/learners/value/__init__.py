@@ -68,6 +68,7 @@ class ValueIteration(Learner):
     name = "value"
     revision = 1
     scoring_games = 20
+    long_game_pieces = 50_000  # its games are far longer than BCTS's, and slower
 
     def __post_init__(self) -> None:
         super().__post_init__()

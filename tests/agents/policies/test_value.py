@@ -211,3 +211,45 @@ def test_any_field_either_plays_or_is_refused(field, content):
         return
     assert field == "candidates"
     assert evaluate(policy, 1, max_pieces=1).pieces == 1
+
+
+def test_foresight_judges_close_rivals_over_the_next_piece():
+    plain = load_policy("value-v1")
+    policy = ValuePolicy(plain.layers, plain.candidates, plain.rules, foresight=4)
+    simulator = policy.simulator(Rules())
+    states, _ = plain.play(simulator, ragged_games(simulator, 300, 4), 3)
+    states = states[~states["lost"]]
+    alarm = plain.values(simulator, simulator.new_games(1))[0] + 4
+    options = simulator.shortlist(states, load_policy("bcts").weights, plain.candidates)
+    changed = 0
+    for state, actions, rows, chosen in zip(
+        states, options.actions, options.rows, policy.actions(simulator, states), strict=True
+    ):
+        after = np.repeat(state, (actions >= 0).sum())
+        after["rows"] = rows[actions >= 0]
+        values = plain.values(simulator, after)
+        dealt = after.repeat(7)
+        dealt["piece"] = np.tile(range(7), len(after))
+        risks = np.exp(np.minimum(plain.choose(simulator, dealt)[1], 0)).reshape(-1, 7).sum(1)
+        place = list(actions).index(chosen)
+        if values.min() > alarm:
+            assert values[place] <= values.min() + 0.5
+            assert risks[place] <= 1.006 * risks[values <= values.min() + 0.5].min()
+        else:
+            assert place == values.argmin()
+        changed += place != values.argmin()
+    assert changed > 10
+    assert values[0] == np.float32(naive_value.value(plain.layers, simulator.boards(after)[0].tolist()))
+
+
+def test_foresight_is_saved_in_a_version_that_older_readers_refuse(tmp_path):
+    plain = load_policy("value-v1")
+    for foresight, version in (None, 1), (2.5, 2):
+        save_policy(ValuePolicy(plain.layers, 6, foresight=foresight), tmp_path / "policy.json")
+        assert json.loads((tmp_path / "policy.json").read_text())["format_version"] == version
+        assert pickle.loads(pickle.dumps(load_policy(tmp_path))).foresight == foresight
+
+
+def test_the_first_releases_weights_score_as_they_did():
+    assert evaluate(load_policy("value-v1"), 20, max_pieces=2000).lines.sum() == 15963
+    assert sum(file.stat().st_size for file in SHIPPED.values()) < 3_000_000

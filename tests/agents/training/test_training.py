@@ -177,7 +177,7 @@ def test_a_learners_own_error_keeps_its_traceback(tmp_path, monkeypatch):
 
 
 def test_a_long_wait_shows_progress_and_a_remedy(tmp_path, monkeypatch):
-    said, wanted = [], (r"scoring iteration 3: .* left", "--max-pieces")
+    said, wanted = [], (r"scoring iteration 3: .* left", "--score estimate")
 
     def interrupt_once_all_is_said(line):
         said.append(line)
@@ -190,7 +190,7 @@ def test_a_long_wait_shows_progress_and_a_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0.1)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     try:
-        assert main(["train", "m-learning", "--height", "50", "--out", str(tmp_path)]) == 130
+        assert main(["train", "m-learning", "--height", "50", "--score", "games", "--out", str(tmp_path)]) == 130
     finally:
         signal.signal(signal.SIGINT, before)
     assert len(said) <= 60

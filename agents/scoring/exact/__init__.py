@@ -1,0 +1,116 @@
+"""Exact mean scores on small boards, by value iteration: of the best possible play, or of a given policy."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.policies.base import Policy, PolicyFunction, as_policy
+from agents.scoring.exact.boards import Batch, reachable
+from agents.scoring.exact.moves import CODE_BITS, back_up, mirrored
+from regression.errors import Refusal
+from regression.progress import Advance
+from regression.progress import progress as show_progress
+from tetris_gym import Rules, Simulator
+
+TOLERANCE = 1e-8  # of one sweep's greatest change. The error is that, times at most about the lines of a game
+_SWEEPS_BETWEEN_LEAPS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    rules: Rules
+    optimal: bool
+    boards: int  # that the play can reach
+    sweeps: int
+    seconds: float
+    values: NDArray[np.float64]  # the lines still to come from each board, by its code, before its piece is known
+
+    @property
+    def mean_lines(self) -> float:
+        return float(self.values[0])
+
+    def summary(self) -> dict[str, Any]:
+        names = ("mean_lines", "boards", "optimal", "seconds")
+        return {**{name: getattr(self, name) for name in names}, "rules": dataclasses.asdict(self.rules)}
+
+    def __str__(self) -> str:
+        who = "The best possible play" if self.optimal else "The policy"
+        return f"{who} clears a mean of {self.mean_lines:.4f} lines, over {self.boards:,} boards ({self.rules})"
+
+
+def check_solvable(rules: Rules) -> None:
+    if rules.width * rules.height > CODE_BITS:
+        raise Refusal(
+            f"exact values need a board of at most {CODE_BITS} cells, such as --width 5 --height 5,"
+            f" not {rules.width}x{rules.height}: use `estimate` there"
+        )
+    if others := rules.changes().keys() - {"width", "height", "overflow"}:
+        raise Refusal(f"exact values need uniform pieces and the plain game, so {min(others)} must have its default")
+
+
+def solve(
+    policy: Policy | PolicyFunction | None = None,
+    *,
+    rules: Rules | None = None,
+    progress: bool = False,
+    features: str | Sequence[str] = "bcts",
+    observation: str = "features",
+) -> Solution:
+    """The exact mean score on a board of at most 25 cells, with uniform pieces.
+
+    Args:
+        policy: Anything that `evaluate` takes, if its choice depends on the position alone. None is the best play.
+        rules: By default the policy's own.
+        progress: Show progress on standard error.
+        features: For a function, the features in its observations.
+        observation: For a function, which of the environment's observations it gets.
+    """
+    player = None if policy is None else as_policy(policy, rules, features, observation)
+    rules = rules or (Rules() if player is None else player.rules)
+    check_solvable(rules)
+    began, simulator = time.perf_counter(), Simulator(rules, ["holes"])
+    with show_progress("Sweeps", None) if progress else nullcontext(None) as advance:
+        batches = reachable(simulator, player)
+        codes = np.concatenate([batch.codes for batch in batches])
+        values = np.zeros(1 << rules.width * rules.height)
+        sweeps = _iterate(values, codes, batches, advance)
+    del batches
+    boards = len(codes)
+    if player is None:
+        images = mirrored(simulator.engine, codes)
+        values[images] = values[codes]
+        boards += int(np.count_nonzero(images != codes))
+    return Solution(rules, player is None, boards, sweeps, time.perf_counter() - began, values)
+
+
+def _iterate(
+    values: NDArray[np.float64], codes: NDArray[np.uint32], batches: list[Batch], advance: Advance | None
+) -> int:
+    """Sweep until the values stand still, and give the number of sweeps.
+
+    A sweep goes from the fullest boards to the emptiest, so it looks one cleared line further than the last. Soon each
+    sweep's change is the last one's times a constant r, and the sum of those to come is r / (1 - r) times it.
+    """
+    sweeps, before, last_size = 0, values[codes], np.inf
+    while True:
+        for batch in batches:
+            back_up(values, *batch)
+        sweeps += 1
+        after = values[codes]
+        change = after - before
+        if abs(change).max() < TOLERANCE:
+            return sweeps
+        size = abs(change).sum()
+        ratio = size / last_size
+        if sweeps % _SWEEPS_BETWEEN_LEAPS == 0 and ratio < 0.99:
+            after += change * ratio / (1 - ratio)
+            values[codes] = after
+        before, last_size = after, size
+        if advance:
+            advance(1, f"{values[0]:.4f} lines")

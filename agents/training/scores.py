@@ -1,0 +1,79 @@
+"""How the policies of a run are scored, and what is stored of each score."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from agents.policies.base import Policy
+from agents.policies.linear import published
+from agents.scoring.games import NO_CAP, evaluate
+from agents.scoring.splitting import estimate
+from agents.settings import Within, check_settings
+from regression.progress import Advance
+from tetris_gym import Rules
+from tetris_gym.rules import whole_number
+
+Score = Literal["games", "estimate"]
+Games = Annotated[int, Within(1, 1_000_000)]
+
+PRECISION = 0.1
+ESTIMATE_PIECES = 200_000_000  # for one checkpoint, unless `max_pieces` is given
+_TRIAL_GAMES = 16
+
+
+@dataclass
+class Terms:
+    """What learners must share for their scores to be compared. `train` describes the fields."""
+
+    rules: Rules = field(default_factory=Rules)
+    seed: int = 0
+    games: Games = 100
+    curve_games: Games | None = None
+    max_pieces: Annotated[int, Within(1, NO_CAP)] | None = None
+    score: Score | None = None
+    precision: Annotated[float, Within(0, 0.5, without=0)] = PRECISION
+
+    def __post_init__(self) -> None:
+        self.seed = whole_number("seed", self.seed, 0, (1 << 128) - 1)
+        check_settings(self)
+
+    def asked(self, final: bool) -> dict[str, Any]:
+        """How a checkpoint is to be scored, as its stored point records it."""
+        if self.score == "estimate":
+            return {"games": 0, "max_pieces": self.max_pieces, "precision": self.precision}
+        games = self.games if final or self.curve_games is None else self.curve_games
+        return {"games": games, "max_pieces": self.max_pieces, "precision": None}
+
+    def stale(self, result: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any] | None]]:
+        """The checkpoints of a stored replication that were scored otherwise, each with its stored policy."""
+        final = result["curve"][-1]
+        return [
+            (point, result["policy"] if point is final else point.get("policy"))
+            for point in result["curve"]
+            if any(point.get(name) != value for name, value in self.asked(point is final).items())
+        ]
+
+    def measure(
+        self, policy: Policy, replication: int, final: bool, jobs: int, advance: Advance
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields of the checkpoint's point, and those that a replication keeps of its final policy."""
+        asked = self.asked(final)
+        shared: dict[str, Any] = {"rules": self.rules, "replication": replication, "jobs": jobs, "progress": advance}
+        if self.score != "estimate":
+            played = evaluate(policy, asked["games"], self.seed, max_pieces=self.max_pieces, **shared)
+            point = {"mean_lines": played.mean_lines, "capped_games": played.capped_games, "unconverged": 0}
+            details = {"lines": played.lines, "whole_game_mean": played.whole_game_mean, "std_error": played.std_error}
+            return point | asked, details
+        limit = self.max_pieces or ESTIMATE_PIECES
+        found = estimate(policy, precision=self.precision, seed=self.seed, max_pieces=limit, **shared)
+        mean = found.mean_lines if found.converged else found.at_least
+        point = {"mean_lines": mean, "capped_games": 0, "unconverged": int(not found.converged)}
+        return point | asked, {"lines": [], "whole_game_mean": [math.nan] * 3, "std_error": found.std_error}
+
+
+@functools.cache
+def has_long_games(rules: Rules, pieces: int) -> bool:
+    """Whether BCTS loses fewer than a quarter of its games within so many pieces."""
+    trial = evaluate(published("bcts"), _TRIAL_GAMES, rules=rules, max_pieces=pieces)
+    return trial.capped_games > 0.75 * _TRIAL_GAMES
