@@ -24,7 +24,7 @@ TINY = {
     "train_value.py": ("--iterations 1 --boards 16", r"value, after [\d,]+ calls: .* lines over 20 games"),
 }
 ROWS = {"play": "scalar baseline", "environments": "CartPole", "learners": "scalar baseline, 1,000,000 pieces"}
-ROWS |= {"start-up": "import gymnasium", "regression": "Ridge"}
+ROWS |= {"scoring": "scalar baseline, 5,000,000 pieces", "start-up": "import gymnasium", "regression": "Ridge"}
 
 
 @pytest.fixture

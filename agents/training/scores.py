@@ -18,7 +18,7 @@ Score = Literal["games", "estimate"]
 Games = Annotated[int, Within(1, 1_000_000)]
 
 PRECISION = 0.1
-ESTIMATE_PIECES = 200_000_000  # for one checkpoint, unless `max_pieces` is given
+ESTIMATE_PIECES = 500_000_000  # for one checkpoint, unless `max_pieces` is given
 _TRIAL_GAMES = 16
 
 

@@ -2,6 +2,7 @@ import itertools
 import signal
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -153,7 +154,6 @@ def test_dependent_columns_share_their_weight():
     np.testing.assert_allclose(wide.std_error(wide.fit()), [np.inf, plain.std_error([a, b])[1], np.inf, np.inf])
 
 
-@pytest.mark.filterwarnings("ignore:the conditional logit did not converge")
 @settings(max_examples=150)
 @given(
     arrays.arrays(
@@ -170,7 +170,9 @@ def test_any_array_is_fitted_or_refused(X, nonnegative):
     except ValueError as error:
         assert str(error).startswith("X must")
     else:
-        best = sets.cross_validate(sets.grid()[::10], nonnegative=nonnegative)
+        with warnings.catch_warnings():  # a mark would lose to the module's own
+            warnings.filterwarnings("ignore", "the conditional logit did not converge")
+            best = sets.cross_validate(sets.grid()[::10], nonnegative=nonnegative)
         assert np.isfinite(best.coef).all() and np.isfinite(best.scores).all()
 
 

@@ -37,8 +37,8 @@ class Crew:
             done = dict(finished)
 
         ensembles = [ensemble for index in jobs for ensemble in done[index][0]]
-        lines, losses, pieces = zip(*(done[index][1] for index in jobs), strict=True)
-        series.add(ensembles, Yield(np.concatenate(lines), np.concatenate(losses), sum(pieces)), rounds)
+        *arrays, pieces = zip(*(done[index][1] for index in jobs), strict=True)
+        series.add(ensembles, Yield._make([*map(np.concatenate, arrays), sum(pieces)]), rounds)
         if self._travels is None:
             self._travels = self._can_travel()
 

@@ -1,5 +1,6 @@
 """Weighted ensembles of games (Huber and Kim, 1996), in which dangerous games multiply and safe ones are thinned."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from tetris_gym.states import States, as_bytes
 Floats = NDArray[np.float64]
 
 GAMES_IN_A_BIN = 12
+BURST_PIECES = 100  # about as long as the copies of one dangerous game take to be lost
 
 
 class Ensemble(NamedTuple):
@@ -37,6 +39,7 @@ class Yield(NamedTuple):
 
     lines: Floats
     losses: Floats
+    bursts: Floats  # the losses again, in no order, for each ensemble and each `BURST_PIECES`
     pieces: int
 
 
@@ -50,9 +53,10 @@ def play_rounds(
     weights = np.concatenate([ensemble.weights for ensemble in ensembles])
     starts = np.cumsum([0, *(len(ensemble.states) for ensemble in ensembles)])
     streams = np.array([ensemble.streams for ensemble in ensembles])
-    lines, losses, placed = np.zeros(len(ensembles)), np.zeros(len(ensembles)), 0
+    lines, placed = np.zeros(len(ensembles)), 0
+    bursts = np.zeros((len(ensembles), math.ceil(rounds * pieces / BURST_PIECES)))
 
-    for _ in range(rounds):
+    for age in range(0, rounds * pieces, pieces):
         # Every game gets a fresh future, its next piece included, so that copies part ways at once.
         states["generator"] = draw(starts, streams[:, 1])
         states = simulator.deal_again(states)
@@ -66,7 +70,7 @@ def play_rounds(
         # A lost game hands its weight to a new one. The piece after a round's last is dealt again, and loses nothing.
         lost = (games.placed < pieces) | games.masked
         if lost.any():
-            losses += np.add.reduceat(weights * lost, starts[:-1])
+            bursts[:, age // BURST_PIECES] += np.add.reduceat(weights * lost, starts[:-1])
             as_bytes(states)[lost] = as_bytes(simulator.restart(states[lost]))
 
         if bins_of is not None:
@@ -76,4 +80,4 @@ def play_rounds(
             states = states.take(parents)
 
     parts = zip(np.split(states, starts[1:-1]), np.split(weights, starts[1:-1]), streams, strict=True)
-    return [Ensemble(*part) for part in parts], Yield(lines, losses, placed)
+    return [Ensemble(*part) for part in parts], Yield(lines, bursts.sum(1), bursts.ravel(), placed)

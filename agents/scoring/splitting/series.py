@@ -26,6 +26,7 @@ class Stretch(NamedTuple):
     first_age: int
     lines: Floats
     losses: Floats
+    bursts: Floats
     pieces: int
 
 
@@ -85,14 +86,38 @@ class Series:
         # since a run that stops on a small error would otherwise stop on an error that is small by luck.
         thirds = np.array([third.sum(0) for third in np.array_split(residuals, 3)])
         error = max(ENSEMBLES * standard_error(thirds.sum(0)), thirds.size * standard_error(thirds.ravel()))
+        if self.danger is not None:
+            error += _unseen_share(np.concatenate([stretch.bursts for stretch in kept]))
         shares = losses.sum(0) / losses.sum()
         if 1 / (shares @ shares) < LEAST_EVEN_SHARES:
             return Verdict(mean, error, "a few ensembles carry most of the losses")
+        if self.danger is not None and self.age - kept[0].first_age < _least_warm_ups(mean) * self.warm_up:
+            return Verdict(mean, error, "losses this rare need a longer run")
         return Verdict(mean, error, "the rate of losses is still changing" if _drifts(kept) else None)
 
     def _kept(self) -> list[Stretch]:
         settled = max(self._settled_age, DISCARDED_SHARE * self.age)
         return [stretch for stretch in self._stretches if stretch.first_age >= settled]
+
+
+def _least_warm_ups(mean_lines: float) -> float:
+    """How long a series must last. A measure's errors pile up over the bins, and a short run then looks too good."""
+    return min(max(math.log10(mean_lines / 1e7), 1) ** 2, 20)
+
+
+def _unseen_share(bursts: Floats) -> float:
+    """The losses to expect from bursts greater than any so far, as a share of those seen, if their tail is heavy.
+
+    Where the measure of danger is blind, a heavy game gets far before it is split. Such bursts are rare and huge, so
+    most runs miss them. Hill's estimate k of the Pareto shape comes from the m greatest. From k = 1/2 the variance is
+    infinite, and the bursts past q = x_m m^k, the greatest to expect, add q k / (1 - k).
+    """
+    falling = np.sort(bursts[bursts > 0])[::-1]
+    m = int(min(len(falling) / 5, 3 * math.sqrt(len(falling))))
+    shape = float(np.log(falling[:m] / falling[m]).mean()) if m else 1.0
+    if shape <= 0.5:
+        return 0.0
+    return min(falling[m] * m**shape * shape / (1 - shape) / falling.sum(), 1.0) if shape < 1 else 1.0
 
 
 def _drifts(stretches: list[Stretch]) -> bool:

@@ -52,7 +52,7 @@ def test_published_weights_belong_to_their_features():
         ({"features": ["holes", "hols"]}, "unknown feature 'hols'"),
         ({"kind": "os:system"}, "kind"),
         ({"rules": {"width": 10}}, "lacks the field 'height'"),
-        ({"format_version": 2}, "newer"),
+        ({"format_version": 3}, "newer"),
         ({"format": "stew-model"}, "not a stew-policy file"),
     ],
 )

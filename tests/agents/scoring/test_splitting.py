@@ -120,7 +120,7 @@ def series_of(losses):
     """With these (stretches, ensembles) losses, and as many lines everywhere."""
     series = Series(LOW, Danger(), 0, 0)
     for row in losses:
-        series.add(series.ensembles, Yield(np.ones(ENSEMBLES), row, 1), 40)
+        series.add(series.ensembles, Yield(np.ones(ENSEMBLES), row, row, 1), 40)
     return series
 
 
@@ -129,6 +129,20 @@ def test_rates_are_averaged_and_a_few_heavy_ensembles_are_distrusted():
     assert series_of(losses).verdict() == (pytest.approx(1 / losses[1:].mean()), pytest.approx(0.03, abs=0.01), None)
     losses[5, :2] = 1e-4
     assert "a few ensembles" in series_of(losses).verdict().doubt
+
+
+def test_a_heavy_tail_of_losses_widens_the_error():
+    covered = []
+    for seed in range(100):
+        losses = np.random.default_rng(seed).pareto(1.4, (20, ENSEMBLES)) + 1  # whose mean is 3.5
+        mean, error, _ = series_of(losses).verdict()
+        covered.append(abs(mean - 1 / 3.5) < 1.96 * error * mean)
+    assert np.mean(covered) >= 0.9
+
+
+def test_very_rare_losses_need_a_longer_run():
+    losses = np.random.default_rng(0).uniform(0, 2e-12, (30, ENSEMBLES))
+    assert "longer run" in series_of(losses[:10]).verdict().doubt and not series_of(losses).verdict().doubt
 
 
 def test_a_rate_that_still_rises_is_distrusted_until_it_has_settled():
