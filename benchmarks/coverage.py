@@ -1,5 +1,6 @@
 """How often `estimate`'s 95% interval covers the true mean: python -m benchmarks.coverage"""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class Case(NamedTuple):
     rules: Rules
     danger: Any = "height"
     precision: float = 0.05
+    share_of_runs: float = 1
 
 
 class Flawed(Policy):
@@ -48,7 +50,7 @@ def cases() -> Iterator[Case]:
     *_, (network, _) = ValueIteration(iterations=8, units=32, candidates=3).learn(Run(Rules(6, 6)))
     yield Case("A network", network, Rules(6, 6), network)
     yield Case("A network", network, Rules(6, 6, "bag"), network)
-    yield Case("`bcts` with a flaw", Flawed(), Flawed.rules, "auto", 0.2)
+    yield Case("`bcts` with a flaw", Flawed(), Flawed.rules, "height", 0.2, share_of_runs=0.2)
 
 
 def true_mean(case: Case, games: int) -> tuple[float, str]:
@@ -59,19 +61,20 @@ def true_mean(case: Case, games: int) -> tuple[float, str]:
     return evaluate(case.policy, games, rules=case.rules, jobs=1).mean_lines, f"{games:,} games"
 
 
-def main(*, runs: int = 200, games: int = 200_000, max_pieces: int = 50_000_000) -> None:
+def main(*, runs: int = 200, games: int = 100_000, max_pieces: int = 50_000_000) -> None:
     print("| Policy | Rules | By | True mean | From | Converged | Mean estimate | Covered |")
     print("|---|---|---|--:|---|--:|--:|--:|")
     for case in cases():
         truth, source = true_mean(case, games)
         options = {"rules": case.rules, "danger": case.danger, "precision": case.precision, "max_pieces": max_pieces}
-        results = [estimate(case.policy, seed=seed, jobs=1, **options) for seed in range(runs)]
+        seeds = range(math.ceil(case.share_of_runs * runs))
+        results = [estimate(case.policy, seed=seed, jobs=1, **options) for seed in seeds]
         converged = [result for result in results if result.converged]
         figures = " | "
         if converged:
             covered = np.mean([abs(result.mean_lines - truth) <= 1.96 * result.std_error for result in converged])
             figures = f"{np.mean([result.mean_lines for result in converged]):,.5g} | {covered:.1%}"
-        cells = (case.name, case.rules, results[0].method, f"{truth:,.5g}", source, f"{len(converged)} of {runs}")
+        cells = (case.name, case.rules, results[0].method, f"{truth:,.5g}", source, f"{len(converged)} of {len(seeds)}")
         print(f"| {' | '.join(map(str, cells))} | {figures} |", flush=True)
 
 

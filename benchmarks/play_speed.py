@@ -44,9 +44,9 @@ def _command(bench: Bench) -> Iterator[Row]:
             yield row(f"bcts, 10x{height}, {kernel} kernel", rate, yardstick=bench.scalar(height))
     one, two = (_evaluate("bcts", "--games", bench.size(1000, 2), jobs=jobs) for jobs in (1, 2))
     yield row("bcts, two cores", two, yardstick=Yardstick("one core", one))
-    yield row(
-        "value", _evaluate("value", "--games", 20, "--max-pieces", bench.size(10_000, 10)), yardstick=bench.scalar()
-    )
+    for network in ("value", "value-v1", "value-10x20"):
+        rate = _evaluate(network, "--games", 20, "--max-pieces", bench.size(10_000, 10))
+        yield row(network, rate, yardstick=bench.scalar())
 
 
 def _placement_rows(rules: Rules, features: str) -> Rate:

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from agents.policies.base import Policy
 from agents.policies.linear import published
 from agents.scoring.games import NO_CAP, evaluate
-from agents.scoring.splitting import estimate
 from agents.settings import Within, check_settings
 from regression.progress import Advance
 from tetris_gym import Rules
@@ -65,6 +64,8 @@ class Terms:
             point = {"mean_lines": played.mean_lines, "capped_games": played.capped_games, "unconverged": 0}
             details = {"lines": played.lines, "whole_game_mean": played.whole_game_mean, "std_error": played.std_error}
             return point | asked, details
+        from agents.scoring.splitting import estimate  # which `--help` need not wait for
+
         limit = self.max_pieces or ESTIMATE_PIECES
         found = estimate(policy, precision=self.precision, seed=self.seed, max_pieces=limit, **shared)
         mean = found.mean_lines if found.converged else found.at_least

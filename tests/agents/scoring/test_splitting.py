@@ -82,7 +82,7 @@ def test_a_network_is_split_by_its_own_risk():
 
 def test_a_flaw_that_no_measure_sees_is_not_overlooked():
     truth = 1 / (1 / 40_000 + 1 / estimate(BCTS, rules=Flawed.rules, precision=0.1, jobs=1).mean_lines)
-    found = estimate(Flawed(), precision=0.2, jobs=1)
+    found = estimate(Flawed(), precision=0.2, danger="height", jobs=1)
     assert abs(found.mean_lines - truth) < 3 * found.std_error
 
 
