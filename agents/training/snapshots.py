@@ -55,10 +55,12 @@ class _Header(TypedDict):
 
 
 def save(file: Path, arrays: Arrays, elapsed: Elapsed, stamp: str | None, index: int) -> None:
+    if objects := [name for name, array in arrays.items() if np.asarray(array).dtype.hasobject]:
+        raise Refusal(f"a snapshot holds only arrays of numbers, and {objects[0]} is not one")
     header = {"format_version": VERSION, "stamp": stamp, "index": index, "arrays": sorted(arrays), **asdict(elapsed)}
     entries: dict[str, Any] = {**arrays, _OWN_ENTRY: np.array(to_json(header))}
     archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **entries)
+    np.savez(archive, **entries)
     write_atomic(file, archive.getvalue())
 
 

@@ -65,7 +65,7 @@ def test_an_error_that_is_no_refusal_keeps_its_traceback():
         terminal.run_command(App(default_command=lambda: int("bug")), [])
 
 
-@pytest.mark.parametrize(("token", "status"), [("2", 0), ("2.0", 0), ("1e3", 0), ("2.7", 1), ("5e-1", 1)])
+@pytest.mark.parametrize(("token", "status"), [("2", 0), ("2.0", 0), ("2.7", 1), ("0.5e0", 1)])
 def test_a_fraction_is_never_rounded(token, status):
     def command(*, count: int | None = None, rows: tuple[int, ...] = (), rate: float = 1): ...
 

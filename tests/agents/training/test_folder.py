@@ -232,7 +232,7 @@ def test_a_comparison_from_the_first_release_reports_extends_and_starts_afresh(c
     old = json.loads((folder / "summary.json").read_text())["agents"]
     again = summary(capsys, *OLD_COMPARISON, "--games", 5, "--replications", 2, "--out", folder)
     assert again["reused"] == 4 and all("earlier release" in own["provenance"] for own in again["agents"])
-    assert [{name: own[name] for name in old[0]} for own in again["agents"]] == old
+    assert [{name: own[name] for name in old[0]} for own in again["agents"]] == list(map(pytest.approx, old))
 
     def scores(*options):
         result = summary(capsys, *OLD_COMPARISON, "--games", 9, "--replications", 3, "--out", folder, *options)

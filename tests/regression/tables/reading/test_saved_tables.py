@@ -119,7 +119,7 @@ def test_missing_marks_are_named_and_then_missing(fit, command, name, mark):
     table, clean = CASES / f"missing-marks/{name}.csv", CASES / "missing-marks/empty.csv"
     message = fit(table, "rent", status=1)
     assert "--missing" in message and repr(mark) in message
-    assert fit(table, "rent", "--missing", mark, "--out", "m.json") == least_squares(clean, "rent")
+    assert fit(table, "rent", f"--missing={mark}", "--out", "m.json") == least_squares(clean, "rent")
     assert command("predict", "m.json", table).startswith(command("predict", "m.json", clean))
 
 
