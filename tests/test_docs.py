@@ -15,6 +15,8 @@ def python_blocks(page):
 
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
+    if page.name == "ppo.md":
+        pytest.importorskip("sb3_contrib")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):

@@ -58,3 +58,10 @@ def test_the_commands_give_their_version(package, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["command", "--version"])
     assert importlib.import_module(f"{package}.cli").main() == 0
     assert capsys.readouterr().out.strip() == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+
+def test_no_package_has_more_than_fourteen_loose_modules():
+    for package in ALLOWED:
+        for marker in (ROOT / package).rglob("__init__.py"):
+            modules = {file.stem for file in marker.parent.iterdir() if file.suffix in (".py", ".pyx", ".pxd", ".pxi")}
+            assert len(modules) <= 14, marker.parent

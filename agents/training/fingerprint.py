@@ -92,7 +92,10 @@ class _Description:
         if self._is_users(kind.__module__):
             yield from self.of(kind.__bases__)
             for name, member in sorted(vars(kind).items()):
-                if callable(member) or not name.startswith(("__", "_abc_")):
+                is_bookkeeping = name.startswith(("__", "_abc_")) and not callable(member)
+                if not is_bookkeeping and not name.startswith(
+                    "__annotate"
+                ):  # which from Python 3.14 holds the docstring
                     yield name
                     yield from self.of(member)
 

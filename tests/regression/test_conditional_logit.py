@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,8 @@ def test_agrees_with_r(reference_dir, name):
 def test_pairs_are_a_logistic_regression_on_differences():
     X, chosen, groups = choices([1, -0.5, 0.2], 200, size=2)
     expected = LogisticRegression(C=1 / (2 * 3.0), fit_intercept=False, solver="newton-cholesky", tol=1e-12)
-    expected.fit(X[::2] - X[1::2], chosen[::2])
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # scikit-learn 1.10 renames C
+        expected.fit(X[::2] - X[1::2], chosen[::2])
     model = ConditionalLogit(3.0, "ridge").fit(X, chosen, groups)
     np.testing.assert_allclose(model.coef_, expected.coef_[0], rtol=1e-8)
     np.testing.assert_allclose(model.predict_proba(X, groups)[::2], expected.predict_proba(X[::2] - X[1::2])[:, 1])

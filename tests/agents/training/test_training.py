@@ -61,6 +61,8 @@ def scores(folder):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_keeps_the_contract(name, tmp_path):
+    if name in ("ppo", "value"):
+        pytest.importorskip("sb3_contrib")
     learner = learner_class(name)(iterations=2, **SMALL[name])
     assert learner.name == name and learner.told
     with pytest.raises(AttributeError):
