@@ -37,7 +37,7 @@ class Flawed(Policy):
 
 
 def users_function(observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.intp]:
-    return np.where(masks, observations @ np.float32([0, 1, 4, 1, 1, 1, 0, 0]), np.inf).argmin(1)
+    return np.where(masks, observations @ np.array([0, 1, 4, 1, 1, 1, 0, 0], np.float32), np.inf).argmin(1)
 
 
 def cases() -> Iterator[Case]:

@@ -58,6 +58,7 @@ def _choose_scales(axes: "Axes", efforts: NDArray[np.float64], finals: NDArray[n
             axes.set_xscale("symlog", linthresh=least_positive)
     if estimated or finals.max() > 8 * max(np.median(finals), 2_000):
         axes.set_yscale("symlog", linthresh=10)
+        axes.set_ylim(top=2 * axes.dataLim.ymax)
 
 
 def plot_curves(curves: Mapping[str, Curve], against: str, rules: Rules) -> "Figure":
