@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from regression.terminal import printable
@@ -47,6 +47,13 @@ def progress(description: str, total: float | None, advice: str = "", *, done: f
         finally:
             over.set()
             watcher.join()
+
+
+def optional_progress(
+    wanted: bool | Advance, description: str, total: float | None, advice: str = ""
+) -> AbstractContextManager[Advance | None]:
+    """`progress` if `wanted` is True, None if it is False, and otherwise the caller's own function."""
+    return progress(description, total, advice) if wanted is True else nullcontext(wanted or None)
 
 
 class _Tally:

@@ -15,6 +15,8 @@ Overflow = Literal["before_clear", "after_clear"]
 
 PIECES = "IOTSZJL"
 MIN_SIZE, MAX_WIDTH, MAX_HEIGHT = 4, 16, 50
+NO_CAP = 1 << 62  # pieces: the greatest cap, which no game reaches
+MAX_SEED = (1 << 128) - 1
 
 _ALWAYS_IN_THE_LABEL = ("width", "height", "randomizer", "overflow")
 

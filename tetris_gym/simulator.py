@@ -13,7 +13,7 @@ from tetris_gym.engine import batch
 from tetris_gym.engine.game import Engine
 from tetris_gym.errors import Refusal
 from tetris_gym.features import one_policy, scoring_weights
-from tetris_gym.rules import Rules, piece_index, whole_number
+from tetris_gym.rules import MAX_SEED, NO_CAP, Rules, piece_index, whole_number
 from tetris_gym.states import (
     MAX_GAMES,
     GameState,
@@ -202,7 +202,7 @@ class Simulator:
         policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
         if len(policies) not in (1, len(states)):
             raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
-        left = 1 << 62 if max_pieces is None else whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        left = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 0, NO_CAP)
         placed = np.zeros(len(states), np.int64)
         while left:
             live = np.flatnonzero(~states["lost"])
@@ -290,7 +290,7 @@ def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[
 
 def _generators(seed: Seed, count: int) -> NDArray[np.uint64]:
     if not isinstance(seed, np.random.SeedSequence | np.random.Generator | None):
-        seed = whole_number("seed", seed, 0, (1 << 128) - 1)
+        seed = whole_number("seed", seed, 0, MAX_SEED)
     return np.random.default_rng(seed).integers(1 << 64, size=count, dtype=np.uint64)
 
 

@@ -7,7 +7,7 @@ from agents.policies.files import load_policy
 from agents.reports import replay
 from regression.errors import Refusal
 from regression.terminal import printable
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import NO_CAP, whole_number
 
 
 def watch(
@@ -33,7 +33,7 @@ def watch(
     if not fps >= 0.1:
         raise Refusal(f"fps must be at least 0.1, not {fps}")
     if max_pieces is not None:
-        whole_number("max_pieces", max_pieces, 1, replay.MAX_CLIP_PIECES if gif else 1 << 62)
+        whole_number("max_pieces", max_pieces, 1, replay.MAX_CLIP_PIECES if gif else NO_CAP)
     if gif and gif.suffix.lower() != ".gif":
         raise Refusal(f"the clip's name must end in .gif, not {gif}")
     player = load_policy(policy)

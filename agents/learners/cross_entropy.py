@@ -12,6 +12,7 @@ from agents.settings import Within, check_settings
 from regression.errors import Refusal
 from tetris_gym import Rules
 from tetris_gym.features import feature_names
+from tetris_gym.rules import NO_CAP
 
 MAX_GAMES = 1_000_000  # in one iteration
 
@@ -37,7 +38,7 @@ class CrossEntropy(Learner):
     elite: Annotated[float, Within(0, 1, without=0)] = 0.1
     variance: Annotated[float, Within(0, 1e12, without=0)] = 100.0
     noise: Annotated[float, Within(0, 1e12)] = 4.0
-    trial_pieces: Annotated[int, Within(1, 1 << 62)] | None = None
+    trial_pieces: Annotated[int, Within(1, NO_CAP)] | None = None
     features: str = "dt"
 
     name: ClassVar[str] = "cross-entropy"

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -15,13 +15,11 @@ from agents.policies.base import Policy, PolicyFunction, as_policy
 from agents.scoring.capped import whole_game_mean
 from agents.scoring.referee import Games, Referee
 from agents.scoring.statistics import Interval, format_score, standard_error
-from regression.progress import Advance, duration
-from regression.progress import progress as show_progress
+from regression.progress import Advance, duration, optional_progress
 from regression.replications.workers import Result, Workers
 from tetris_gym import Rules
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import NO_CAP, whole_number
 
-NO_CAP = 1 << 62
 LONG_GAMES_ADVICE = "Games can last for hours on tall boards: `estimate` takes seconds, and --max-pieces caps them"
 _AT_ONCE = 2048  # games in play
 _ROUND_SECONDS = 0.25
@@ -138,7 +136,7 @@ def evaluate(
 
     advice = LONG_GAMES_ADVICE if max_pieces is None else ""
     start = time.perf_counter()
-    with show_progress("Games", games, advice) if progress is True else nullcontext(progress or None) as advance:
+    with optional_progress(progress, "Games", games, advice) as advance:
         if scheduler is None:
             outcome = _play_out(referee, dealt, cap, advance)
         else:

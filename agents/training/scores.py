@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from agents.policies.base import Policy
 from agents.policies.linear import published
-from agents.scoring.games import NO_CAP, evaluate
+from agents.scoring.games import evaluate
 from agents.settings import Within, check_settings
 from regression.progress import Advance
 from tetris_gym import Rules
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import MAX_SEED, NO_CAP, whole_number
 
 Score = Literal["games", "estimate"]
 Games = Annotated[int, Within(1, 1_000_000)]
@@ -34,7 +34,7 @@ class Terms:
     precision: Annotated[float, Within(0, 0.5, without=0)] = PRECISION
 
     def __post_init__(self) -> None:
-        self.seed = whole_number("seed", self.seed, 0, (1 << 128) - 1)
+        self.seed = whole_number("seed", self.seed, 0, MAX_SEED)
         check_settings(self)
 
     def asked(self, final: bool) -> dict[str, Any]:

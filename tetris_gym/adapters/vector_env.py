@@ -16,7 +16,7 @@ from tetris_gym.adapters.seeds import engine_seed, engine_seeds, seed_from
 from tetris_gym.adapters.vector import VectorAdapter
 from tetris_gym.engine.episodes import Episodes
 from tetris_gym.errors import Refusal
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import NO_CAP, whole_number
 
 MAX_ENVS = 1 << 20
 MAX_OBSERVATION_CELLS = 1 << 30
@@ -45,7 +45,7 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
         if max_episode_steps in (None, -1):  # gymnasium.make takes -1 for no limit
             time_limit = 0
         else:
-            time_limit = whole_number("max_episode_steps", max_episode_steps, 1, 1 << 62)
+            time_limit = whole_number("max_episode_steps", max_episode_steps, 1, NO_CAP)
         self._episodes = make_episodes(self.num_envs, time_limit)
         self._adapter = VectorAdapter(self._episodes, self.autoreset_mode)
         self.single_action_space = Discrete(self._episodes.actions)

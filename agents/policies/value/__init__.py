@@ -16,7 +16,7 @@ from agents.policies.value.search import ShortlistSearch
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine import instruction_sets
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import NO_CAP, whole_number
 from tetris_gym.states import States, as_bytes
 from tetris_gym.threads import run_on_rows
 
@@ -102,7 +102,7 @@ class ValuePolicy(Policy):
         if not plays_compiled(self):
             return super().play(simulator, states, max_pieces)
         states = simulator.copy(states)
-        left = whole_number("max_pieces", max_pieces, 0, 1 << 62)
+        left = whole_number("max_pieces", max_pieces, 0, NO_CAP)
         placed = np.zeros(len(states), np.int64)
         while left and not states["lost"].all():
             pieces = min(left, _SLICE)

@@ -3,7 +3,6 @@
 import dataclasses
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +13,7 @@ from agents.policies.base import Policy, PolicyFunction, as_policy
 from agents.scoring.exact.boards import Batch, reachable
 from agents.scoring.exact.moves import CODE_BITS, back_up, mirrored
 from regression.errors import Refusal
-from regression.progress import Advance
-from regression.progress import progress as show_progress
+from regression.progress import Advance, optional_progress
 from tetris_gym import Rules, Simulator
 
 TOLERANCE = 1e-8  # of one sweep's greatest change. The error is that, times at most about the lines of a game
@@ -75,7 +73,7 @@ def solve(
     rules = rules or (Rules() if player is None else player.rules)
     check_solvable(rules)
     began, simulator = time.perf_counter(), Simulator(rules, ["holes"])
-    with show_progress("Sweeps", None) if progress else nullcontext(None) as advance:
+    with optional_progress(bool(progress), "Sweeps", None) as advance:
         batches = reachable(simulator, player)
         codes = np.concatenate([batch.codes for batch in batches])
         values = np.zeros(1 << rules.width * rules.height)

@@ -7,7 +7,6 @@ split by danger, and sees losses that take trillions of pieces. The other is pla
 import math
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Literal
 
 from agents.policies.base import Policy, PolicyFunction, as_policy
@@ -17,10 +16,9 @@ from agents.scoring.splitting.danger import Danger
 from agents.scoring.splitting.outcome import Estimate
 from agents.scoring.splitting.series import Series
 from regression.errors import Refusal
-from regression.progress import Advance, duration
-from regression.progress import progress as show_progress
+from regression.progress import Advance, duration, optional_progress
 from tetris_gym import Rules
-from tetris_gym.rules import whole_number
+from tetris_gym.rules import NO_CAP, whole_number
 
 MAX_PIECES = 2_000_000_000
 FLAW_PIECES = 1_000_000  # of plain games: a flaw that strikes once in 100,000 pieces is then all but sure to show
@@ -63,14 +61,14 @@ def estimate(
     rules = player.rules if rules is None else rules
     if not isinstance(precision, int | float) or not 0 < precision < 1:
         raise Refusal(f"precision is the standard error over the mean, above 0 and below 1, not {precision!r}")
-    limit = MAX_PIECES if max_pieces is None else whole_number("max_pieces", max_pieces, 1, 1 << 62)
+    limit = MAX_PIECES if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
     player.simulator(rules, 1)  # which refuses rules that it cannot play by
 
     began, crew = time.perf_counter(), Crew(player, rules, jobs, scheduler)
     plain = Series(rules, None, seed, replication)
     split = None if danger == "none" else Series(rules, _measure(danger, player), seed, replication)
     course = _Course(plain, split, precision, must_split=danger not in ("auto", "none"))
-    with show_progress("Million pieces", None) if progress is True else nullcontext(progress or None) as advance:
+    with optional_progress(progress, "Million pieces", None) as advance:
         while (series := course.next_series()) and (rounds := course.rounds(series, limit - course.pieces)):
             before = course.pieces
             crew.play(series, rounds)
