@@ -13,7 +13,7 @@ import numpy as np
 from agents import evaluate
 from agents.policies.linear import published
 from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
-from tetris_gym import KERNEL, Rules, Simulator
+from tetris_gym import KERNEL, AfterstateBatch, Rules, Simulator
 from tetris_gym.engine.instruction_sets import KERNELS
 
 COMMAND = Path(sys.executable).with_name("stew-tetris")
@@ -23,6 +23,7 @@ BCTS = published("bcts")
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _command(bench)
     yield from _variants(bench)
+    yield from _own_features(bench)
     yield from _simulator(bench)
 
 
@@ -92,6 +93,19 @@ def _variants(bench: Bench) -> Iterator[Row]:
     cases |= {"bag": (Rules(randomizer="bag"), "bcts"), "after_clear": (Rules(overflow="after_clear"), "bcts")}
     for what, case in cases.items():
         yield bench.row("Greedy play", what, _placement_rows(*case), "placement rows/s", default)
+
+
+def _bumps(after: AfterstateBatch) -> np.ndarray:
+    return np.abs(np.diff(after.heights, axis=1)).sum(1)
+
+
+def _own_features(bench: Bench) -> Iterator[Row]:
+    simulator, weights = Simulator(features=["bcts", _bumps], jobs=1), [*BCTS.weights, -1]
+    for count in (10, 30, 100, 300):
+        games = simulator.new_games(bench.size(count, 2), seed=0)
+        job = partial(simulator.play, games, weights, bench.size(100_000, 10))
+        what = f"bcts and bumpiness as a function, {count} whole games"
+        yield bench.row("Simulator", what, rate_of(job, int(job()[1].sum())), "pieces/s", bench.scalar())
 
 
 def _simulator(bench: Bench) -> Iterator[Row]:

@@ -1,4 +1,5 @@
 from .engine.instruction_sets import KERNEL as KERNEL
+from .engine.own_features import AfterstateBatch as AfterstateBatch
 from .env import TetrisEnv as TetrisEnv
 from .rules import PIECES as PIECES
 from .rules import Placement as Placement

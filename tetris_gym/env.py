@@ -1,6 +1,5 @@
 """The Gymnasium environment `StewTetris-v0`."""
 
-from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 import gymnasium
@@ -11,6 +10,7 @@ from tetris_gym import interface, rendering
 from tetris_gym.adapters.seeds import engine_seed, seed_from
 from tetris_gym.adapters.single import SingleAdapter
 from tetris_gym.engine.placements import PlacementEpisodes
+from tetris_gym.features import Features
 from tetris_gym.rules import Placement, Rules
 from tetris_gym.simulator import Afterstates, Simulator
 from tetris_gym.states import GameState
@@ -46,7 +46,7 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
 
     Args:
         size: The width and the height, which may also be given by name.
-        features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of feature names.
+        features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of sets, names and your own functions.
         observation: `"features"`, `"board"` or `"afterstates"`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
         rules: Any field of `Rules`, by name.
@@ -57,7 +57,7 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
     def __init__(
         self,
         *size: int,
-        features: str | Sequence[str] = "bcts",
+        features: Features = "bcts",
         observation: str = "features",
         render_mode: str | None = None,
         **rules: Any,

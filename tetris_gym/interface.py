@@ -18,8 +18,8 @@ Snapshot = GameState | VectorState | States | np.void  # from `clone_state`, or 
 def observation_space(engine: Engine, observation: str) -> spaces.Space[Any]:
     rules = engine.rules
     if observation == "features":
-        high = np.tile(upper_bounds(engine.feature_names, rules), (rules.actions, 1))
-        return spaces.Box(np.zeros_like(high), high, dtype=np.float32)
+        high = np.tile(upper_bounds(engine.features, rules), (rules.actions, 1))
+        return spaces.Box(np.where(np.isinf(high), -high, 0), high, dtype=np.float32)
     if observation == "board":
         board = spaces.Box(0, 1, (rules.height, rules.width), np.uint8)
         return spaces.Dict({"board": board, "piece": spaces.Discrete(7)})

@@ -2,17 +2,20 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tetris_gym.engine import batch
+from tetris_gym.engine import batch, own_features
 from tetris_gym.engine.game import Engine
+from tetris_gym.engine.placements import PlacementEpisodes, observation_parts
 from tetris_gym.errors import Refusal
-from tetris_gym.features import one_policy, scoring_weights
+from tetris_gym.features import Features, one_policy, scoring_weights
+from tetris_gym.players import Player, PolicyFunction
+from tetris_gym.rollouts import Rollouts, chooser, roll_out
 from tetris_gym.rules import MAX_SEED, NO_CAP, Rules, piece_index, whole_number
 from tetris_gym.states import (
     MAX_GAMES,
@@ -24,7 +27,6 @@ from tetris_gym.states import (
     blank_states,
     pack_boards,
     state_dtype,
-    unpack_rows,
 )
 from tetris_gym.threads import job_count, run_on_rows
 
@@ -58,30 +60,6 @@ class Shortlist(NamedTuple):
     lines: NDArray[np.int64]  # (N, K)
 
 
-class Rollouts(NamedTuple):
-    """Results by (state, first action, repeat). All zeros for an action that is unsafe or no candidate."""
-
-    returns: NDArray[np.float64]  # discounted lines
-    pieces: NDArray[np.int64]  # placed, the first action included
-    states: States  # where the rollouts ended
-    features: NDArray[np.float32]  # of the last afterstate, along a fourth axis
-    width: int
-
-    @property
-    def mask(self) -> NDArray[np.bool_]:
-        """(N, A): the actions that were rolled out."""
-        return self.pieces[:, :, 0] > 0
-
-    @property
-    def lost(self) -> NDArray[np.bool_]:
-        """Whether the piece dealt after the last placement has no safe placement."""
-        return self.states["lost"]
-
-    @property
-    def boards(self) -> NDArray[np.uint8]:
-        return unpack_rows(self.states["rows"], self.width)
-
-
 class Simulator:
     """Plays arrays of states in compiled loops, and counts the calls made to it.
 
@@ -93,13 +71,14 @@ class Simulator:
 
     Args:
         rules: The board and the rules; by default those of `StewTetris-v0`.
-        features: The name of a feature set, or a list of feature names.
+        features: A feature set, or a list of sets, names and functions. A function runs only in the calling thread.
         jobs: Threads for large batches; None means all cores. Results do not depend on it.
     """
 
-    def __init__(self, rules: Rules | None = None, features: str | Sequence[str] = "bcts", jobs: int | None = None):
+    def __init__(self, rules: Rules | None = None, features: Features = "bcts", jobs: int | None = None):
         self.engine = Engine(Rules() if rules is None else rules, features)
         self.rules = self.engine.rules
+        self.features = self.engine.features
         self.feature_names = self.engine.feature_names
         self.jobs = job_count(jobs)
         self.calls = 0
@@ -149,6 +128,16 @@ class Simulator:
         self._run(batch.unpack, 8 * _SLICE, (as_bytes(states), boards))
         return boards
 
+    def observe(self, states: Games, observation: str = "features") -> tuple[Any, NDArray[np.bool_]]:
+        """The observations of this kind that a vector environment would give in these states, and the masks."""
+        states = self._checked(states)
+        shape, dtype = observation_parts(self.engine, observation)[observation]
+        _check_size((len(states), *shape), dtype)
+        episodes = PlacementEpisodes(len(states), 0, self.jobs, self.engine, observation)
+        episodes.restore(as_bytes(states).tobytes(), None, None)
+        facts, parts = episodes.shown()
+        return parts if len(parts) > 1 else parts[observation], facts["action_mask"].view(np.bool_)
+
     def afterstates(self, states: Games, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
         """The afterstates of each state's own piece, or of `pieces`. With `boards=False` the boards have no cells."""
         states = self._checked(states)
@@ -161,6 +150,8 @@ class Simulator:
         )
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
         self._run(batch.afterstates, _SLICE // 2, arrays)
+        if self.engine.own_features:
+            own_features.fill(self.engine, *arrays[:2], after.features, None)
         if pieces is not None:
             self.count_calls(len(states))
         return after
@@ -176,7 +167,13 @@ class Simulator:
             _result(shape, np.int64),
         )
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
-        self._run(batch.shortlist, _SLICE // 2, arrays, one_policy(weights, self.feature_names))
+        policy = one_policy(weights, self.feature_names)
+        if self.engine.own_features:
+            self._order(*arrays[:3], policy, True)
+            self._run(batch.outcomes, _SLICE // 2, arrays)
+            own_features.fill(self.engine, *arrays[:2], best.features, best.actions)
+        else:
+            self._run(batch.shortlist, _SLICE // 2, arrays, policy)
         if pieces is not None:
             self.count_calls(len(states))
         return best
@@ -223,15 +220,19 @@ class Simulator:
     def rollouts(
         self,
         states: Games,
-        weights: ArrayLike,
+        weights: ArrayLike | Player | PolicyFunction,
         length: int,
         repeats: int = 1,
         *,
         discount: float = 1.0,
         candidates: ArrayLike | None = None,
         seed: Seed = None,
+        observation: str = "features",
     ) -> Rollouts:
-        """From each safe action of each state, play on greedily until `length` pieces are placed, `repeats` times.
+        """From each safe action of each state, play on until `length` pieces are placed, `repeats` times.
+
+        `weights` are those of a linear policy. In their place may be any `agents.Policy`, or a function from a batch
+        of observations of the kind `observation`, and their masks, to actions. A masked action loses its rollout.
 
         The pieces come from `seed`, never from the state's own future. All actions of a state meet the same
         sequences. `candidates` is an (N, A) mask of the actions to roll out.
@@ -249,11 +250,30 @@ class Simulator:
         features = _result((*shape, len(self.feature_names)), np.float32)
         ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
         generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
-        arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
-        size = max(1, _SLICE // (4 * repeats * length))
-        self._run(batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount)
-        self.count_calls(int(pieces.sum()))
-        return Rollouts(returns, pieces, ends, features, self.rules.width)
+        results = Rollouts(returns, pieces, ends, features, self.rules.width)
+        observation_parts(self.engine, observation)
+        if callable(weights) or (not isinstance(weights, np.ndarray) and isinstance(weights, Player)):
+            choose = chooser(self, weights, observation, generators.tobytes())
+        elif self.engine.own_features:
+            choose = partial(self._best_actions, one_policy(weights, self.feature_names))
+        else:
+            arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
+            size = max(1, _SLICE // (4 * repeats * length))
+            self._run(batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount)
+            self.count_calls(int(pieces.sum()))
+            return results
+        roll_out(self, choose, states, chosen, generators, length, discount, results)
+        return results
+
+    def _best_actions(self, policy: NDArray[np.float32], states: States) -> NDArray[np.int64]:
+        actions = np.full((len(states), 1), -1, np.int64)
+        self._order(as_bytes(states), _pieces(None, len(states)), actions, policy, True)
+        return actions[:, 0]
+
+    def _order(self, states: NDArray[Any], pieces: NDArray[Any], actions: NDArray[Any], *shared: object) -> None:
+        self._run(
+            batch.order, len(states) if self.engine.own_features else _SLICE // 32, (states, pieces, actions), *shared
+        )
 
     def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
         """Run one of the engine's loops over arrays whose first axis is the states."""
@@ -261,7 +281,7 @@ class Simulator:
 
     def _games_in_a_slice(self, games: int, pieces: int) -> int:
         """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""
-        if games * pieces <= _SLICE:
+        if games * pieces <= _SLICE or self.engine.own_features:  # one slice is played in the calling thread
             return games
         slices_per_thread = math.ceil(games * min(pieces, _LEAST_ROUND) / (self.jobs * _ROUND))
         return math.ceil(games / (self.jobs * slices_per_thread))
@@ -282,9 +302,13 @@ def _copy(states: States) -> States:
     return np.frombuffer(as_bytes(states).copy(), states.dtype)
 
 
-def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
+def _check_size(shape: tuple[int, ...], dtype: Any) -> None:
     if math.prod(shape) * np.dtype(dtype).itemsize > MAX_RESULT_BYTES:
         raise Refusal(f"a result of shape {shape} is past the limit of 8 GiB: pass fewer states at a time")
+
+
+def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
+    _check_size(shape, dtype)
     return allocate(shape, dtype)
 
 

@@ -12,6 +12,7 @@ from tetris_gym import interface, rendering
 from tetris_gym.adapters.seeds import engine_seeds
 from tetris_gym.adapters.vector_env import NativeVectorEnv, Seeds
 from tetris_gym.engine.placements import PlacementEpisodes
+from tetris_gym.features import Features
 from tetris_gym.rules import Rules
 from tetris_gym.simulator import Afterstates, Simulator
 from tetris_gym.states import GameState, VectorState
@@ -36,7 +37,7 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         self,
         num_envs: int = 1,
         *size: int,
-        features: str | Sequence[str] = "bcts",
+        features: Features = "bcts",
         observation: str = "features",
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -60,6 +61,10 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A): which actions are safe."""
         return self._adapter.started_episodes.masks()
+
+    def afterstates(self, *, boards: bool = True) -> Afterstates:
+        """For each game, the board, features and lines that each action leads to, and the mask."""
+        return self.simulator.afterstates(self.clone_state(), boards=boards)
 
     def clone_state(self) -> VectorState:
         """A snapshot of all the games, with their piece generators and time limits."""
@@ -90,7 +95,7 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         if name == "placements":
             return tuple(map(self.rules.placements, self.clone_state().array["piece"]))
         if name == "afterstates":
-            return tuple(map(Afterstates, *self.simulator.afterstates(self.clone_state())))
+            return tuple(map(Afterstates, *self.afterstates()))
         if name == "np_random_seed":
             return tuple(self._game_seeds)
         shared = getattr(self, f"single_{name}" if name in ("action_space", "observation_space") else name)

@@ -17,6 +17,9 @@ FEATURES = [
     "hole_depth",
     "pattern_diversity",
     "well_runs",
+    "lines",
+    "bumpiness",
+    "total_height",
 ]
 SPAWN = {"I": "####", "O": "## ##", "T": ".#. ###", "S": ".## ##.", "Z": "##. .##", "J": "#.. ###", "L": "..# ###"}
 
@@ -60,6 +63,7 @@ def drop(board, shape, column, overflow="before_clear"):
         return None
     features = measure(grid[4:])
     features["landing_height"] = height + 3 - max(y for y, _ in cells) + (len(shape) - 1) / 2
+    features["lines"] = len(full)
     features["eroded_cells"] = len(full) * sum(y in full for y, _ in cells)
     return Afterstate(grid[4:], len(full), features)
 
@@ -89,6 +93,8 @@ def measure(board):
         "pattern_diversity": len({step for step in steps if abs(step) <= 2}),
         "well_runs": sum(depth * (depth + 1) // 2 for depth in deepest.values()),
         "max_height": max(heights),
+        "bumpiness": sum(map(abs, steps)),
+        "total_height": sum(heights),
         **{f"height_{x}": value for x, value in enumerate(heights)},
         **{f"height_difference_{x}": abs(step) for x, step in enumerate(steps)},
     }

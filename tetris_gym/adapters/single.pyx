@@ -66,6 +66,9 @@ cdef inline bint show(Episodes episodes, Room* room, observation, dict info) exc
     add_numbers(episodes, room, 0, episodes.fact_names, info)
     if len(episodes.observation_names) > 1:
         add_numbers(episodes, room, len(episodes.fact_names), episodes.observation_names, <dict>observation)
+    if episodes.needs_python:
+        first_part = observation[episodes.observation_names[0]] if isinstance(observation, dict) else observation
+        episodes.complete(first_part[None], slice(None))
     return lost
 
 

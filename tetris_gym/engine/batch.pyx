@@ -5,9 +5,10 @@ from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport describe, write_board
 from tetris_gym.engine.game cimport (
-    Engine, advance, deal, deal_first, judge, place, put_back, read_state, scale_weights, write_state,
+    Engine, advance, deal, deal_first, judge, piece_in_hand, place, put_back, read_state, scale_weights, write_state,
 )
-from tetris_gym.engine.layout cimport MAX_SLOTS, Board, Game, Kernel, Spec, Table, Turn
+from tetris_gym.engine.layout cimport MAX_SLOTS, OWN_BATCH, Board, Game, Kernel, Rating, Spec, Table, Turn
+from tetris_gym.engine.ranking cimport choose_best, choose_moves, rate_games
 
 
 cdef enum:
@@ -24,6 +25,14 @@ cdef inline void write_features_of(const Spec* spec, const Table* table, int act
     cdef int k
     for k in range(spec.features):
         out[k] = table.value[spec.slot[k]][action] * spec.unit[k]
+
+
+cdef inline int read_with_piece(Engine engine, const uint8_t* state, int piece, Game* game) except -1 nogil:
+    """Read a state, with `piece` in the place of its own unless that is negative. Returns whether it may move."""
+    read_state(engine, state, game)
+    if piece >= 0:
+        game.status.piece, game.status.lost = piece, False
+    return not game.status.lost
 
 
 def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pieces):
@@ -118,6 +127,70 @@ def shortlist(
                 action = engine.kernel.next_best(&table, action)
 
 
+def order(
+    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces, int64_t[:, ::1] actions,
+    const float[::1] weights, bint look_ahead,
+):
+    """The actions of a `shortlist`, where one scan cannot tell them."""
+    cdef const Spec* spec = engine.spec
+    cdef float scaled[MAX_SLOTS]
+    cdef Game games[OWN_BATCH]
+    cdef Turn turns[OWN_BATCH]
+    cdef Rating ratings[OWN_BATCH]
+    cdef Py_ssize_t sources[OWN_BATCH]
+    cdef Py_ssize_t waiting = 0
+    cdef Rating* rating
+    cdef int i, count, rank, hand
+    scale_weights(spec, &weights[0], scaled)
+    with nogil:
+        while waiting < states.shape[0]:
+            count = 0
+            while count < OWN_BATCH // spec.hands and waiting < states.shape[0]:
+                if read_with_piece(engine, &states[waiting, 0], pieces[waiting], games + count):
+                    turns[count].board, turns[count].weights = &games[count].board, scaled
+                    turns[count].piece = games[count].status.piece
+                    sources[count] = waiting
+                    count += 1
+                waiting += 1
+            rate_games(engine, turns, count, look_ahead, ratings)
+            for i in range(count):
+                rating = ratings + i * spec.hands
+                for rank in range(actions.shape[1]):
+                    choose_best(spec, rating, spec.hands, turns + i)
+                    if turns[i].action < 0:
+                        break
+                    actions[sources[i], rank] = turns[i].action
+                    hand = turns[i].action >= spec.actions
+                    rating[hand].safe_bits ^= 1ULL << (turns[i].action - hand * spec.actions)
+
+
+def outcomes(
+    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
+    const int64_t[:, ::1] actions, uint16_t[:, :, ::1] rows, float[:, :, ::1] features, int64_t[:, ::1] lines,
+):
+    """The rest of a `shortlist`, for the actions from `order`."""
+    cdef const Spec* spec = engine.spec
+    cdef Game game
+    cdef Board after
+    cdef Table tables[2]
+    cdef Py_ssize_t i, rank
+    cdef int hand, placement, piece
+    with nogil:
+        for i in range(states.shape[0]):
+            read_with_piece(engine, &states[i, 0], pieces[i], &game)
+            for hand in range(spec.hands):
+                engine.kernel.scan(spec, &game.board, piece_in_hand(&game.status, hand), NULL, tables + hand)
+            for rank in range(actions.shape[1]):
+                if actions[i, rank] < 0:
+                    break
+                hand = actions[i, rank] >= spec.actions
+                placement, piece = actions[i, rank] - hand * spec.actions, piece_in_hand(&game.status, hand)
+                after = game.board
+                lines[i, rank] = place(spec, &after, piece, placement, tables[hand].landing[placement])
+                memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
+                write_features_of(spec, tables + hand, placement, &features[i, rank, 0])
+
+
 def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] actions, int64_t[::1] lines):
     """Play one action in each state. An unsafe one loses."""
     cdef const Spec* spec = engine.spec
@@ -142,15 +215,15 @@ def play(
     """Play each game greedily in its row of `weights`, until it is lost or `pieces` more are placed."""
     cdef const Spec* spec = engine.spec
     cdef const Kernel* kernel = engine.kernel
-    cdef Seat seats[SEATS]
-    cdef Turn turns[SEATS]
+    cdef Seat seats[OWN_BATCH]
+    cdef Turn turns[OWN_BATCH]
     cdef Seat* seat
     cdef Py_ssize_t waiting = 0
-    cdef int i, playing = 0
+    cdef int i, playing = 0, seat_count = OWN_BATCH if spec.has_own else SEATS
     with nogil:
         while playing or waiting < states.shape[0]:
             # Fill the empty seats.
-            while playing < SEATS and waiting < states.shape[0]:
+            while playing < seat_count and waiting < states.shape[0]:
                 seat = &seats[playing]
                 read_state(engine, &states[waiting, 0], &seat.game)
                 scale_weights(spec, &weights[waiting, 0], seat.weights)
@@ -161,7 +234,10 @@ def play(
             for i in range(playing):
                 turns[i].board, turns[i].weights = &seats[i].game.board, seats[i].weights
                 turns[i].piece = seats[i].game.status.piece
-            kernel.choose_all(spec, turns, playing)
+            if spec.has_own:
+                choose_moves(engine, turns, playing)
+            else:
+                kernel.choose_all(spec, turns, playing)
             # Make the moves. A game that is over gives its seat to the last one.
             for i in range(playing - 1, -1, -1):
                 seat = &seats[i]

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tetris_gym.engine.game cimport place
-from tetris_gym.engine.layout cimport Board, Game, Kernel, Spec, Table
+from tetris_gym.engine.layout cimport LINES, Board, Game, Kernel, Spec, Table
 
 
 cdef inline uint64_t spread(uint64_t bits) noexcept nogil:
@@ -88,7 +88,7 @@ cdef inline void describe(
     kernel.write_features(spec, &table, features)
     write_bits(table.safe_bits, spec.actions, mask)
     for action in range(table.actions):
-        lines[action] = table.lines[action] & table.safe[action]  # `safe` is all ones or zero
+        lines[action] = table.value[<int>LINES][action] & table.safe[action]  # `safe` is all ones or zero
     memset(lines + table.actions, 0, (spec.actions - table.actions) * sizeof(int64_t))
     if boards != NULL:
         write_afterstates(spec, &game.board, piece, &table, boards)

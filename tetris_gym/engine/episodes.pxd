@@ -33,11 +33,13 @@ cdef class Episodes:
     cdef int field_count
     cdef Progress* progress
     cdef bint busy                   # set and read under the GIL, while a call works without it
+    cdef bint needs_python           # whether `complete` must follow `show`
 
     # What a game supplies.
     cdef void restart(self, Py_ssize_t i) noexcept nogil
     cdef double move(self, Py_ssize_t i, int action) noexcept nogil
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil
+    cdef int complete(self, cnp.ndarray observed, games) except -1
 
     # What a game calls.
     cdef int declare(self, int actions, dict facts, dict observation) except -1

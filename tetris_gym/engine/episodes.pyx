@@ -98,6 +98,10 @@ cdef class Episodes:
         """Write game i's part of each field, whose array starts at `memory[field]`. Returns whether it is lost."""
         return True
 
+    cdef int complete(self, cnp.ndarray observed, games) except -1:
+        """Add what only Python can to the observation's first part, for the games that the index `games` picks."""
+        return 0
+
     def reseed(self, list seeds not None):
         """Give each game a new generator."""
         raise NotImplementedError
@@ -154,12 +158,20 @@ cdef class Episodes:
                 run_on_threads(self, report, actions)
         finally:
             self.busy = False
+        if self.needs_python:
+            self.complete(report.arrays[len(self.fact_names)], slice(None))
         return report
+
+    def shown(self):
+        """The facts and the parts of the observation of every game, as two dicts of arrays."""
+        arrays = self.run(None).arrays
+        return dict(zip(self.fact_names, arrays)), dict(zip(self.observation_names, arrays[len(self.fact_names):]))
 
     cdef int restart_ended(self, Report report) except -1:
         """Restart the games that a step ended, and show their new beginnings in its report."""
         cdef Py_ssize_t i
         self.check_idle()
+        ended = [i for i in range(self.count) if self.progress[i].ended] if self.needs_python else None
         self.busy = True
         with nogil:
             for i in range(self.count):
@@ -167,4 +179,6 @@ cdef class Episodes:
                     restart_one(self, i)
                     show_one(self, i, report.memory)
         self.busy = False
+        if ended:
+            self.complete(report.arrays[len(self.fact_names)], ended)
         return 0

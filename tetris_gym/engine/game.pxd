@@ -14,7 +14,8 @@ cdef class Engine:
     cdef void* allocation
     cdef Spec* spec  # within the allocation, on a cache line
     cdef const Kernel* kernel
-    cdef readonly object rules, feature_names, kernel_name
+    cdef readonly object rules, features, feature_names, kernel_name
+    cdef readonly tuple own_features  # (column, name, function)
     cdef int refuse(self, const Game* game) except -1
 
 
@@ -60,6 +61,10 @@ cdef inline void deal_first(const Spec* spec, Status* status, int piece) noexcep
         status.piece = piece
         if spec.bag:
             status.bag = FULL_BAG ^ (1 << piece)
+
+
+cdef inline int piece_in_hand(const Status* status, int hand) noexcept nogil:
+    return status.piece
 
 
 cdef inline int place(const Spec* spec, Board* board, int piece, int action, int landing) noexcept nogil:
@@ -116,7 +121,7 @@ cdef inline void scale_weights(const Spec* spec, const float* weights, float* sc
     """Turn weights of the features into weights of the whole numbers that a scan finds for them."""
     cdef int k
     for k in range(spec.features):
-        scaled[k] = weights[k] * spec.unit[k]
+        scaled[k] = weights[k] * spec.unit[k] if spec.unit[k] else weights[k]
 
 
 cdef inline int read_state(Engine engine, const uint8_t* state, Game* game) except -1 nogil:

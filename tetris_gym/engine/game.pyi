@@ -1,9 +1,10 @@
-from collections.abc import Sequence
-
+from tetris_gym.features import Feature, Features
 from tetris_gym.rules import Rules
 
 class Engine:
     rules: Rules
     feature_names: tuple[str, ...]
+    features: tuple[Feature, ...]
+    own_features: tuple[tuple[int, str, Feature], ...]
     kernel_name: str
-    def __init__(self, rules: Rules, features: str | Sequence[str]) -> None: ...
+    def __init__(self, rules: Rules, features: Features) -> None: ...

@@ -3,15 +3,17 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
-from tetris_gym.engine.layout cimport CACHE_LINE, MAX_ACTIONS, MAX_HEIGHT, MAX_WIDTH, SLOT_COUNT, Piece, on_cache_line
+from tetris_gym.engine.layout cimport (
+    CACHE_LINE, HEIGHT_0, LINES, MAX_ACTIONS, MAX_HEIGHT, MAX_SLOTS, MAX_WIDTH, SLOT_COUNT, Piece, on_cache_line,
+)
 
 from tetris_gym.engine import instruction_sets
 from tetris_gym.errors import Refusal
-from tetris_gym.features import SLOTS, feature_names
+from tetris_gym.features import MAX_FEATURES, SLOTS, column_names, feature_list
 from tetris_gym.rules import Rules
 from tetris_gym.states import refusal, signature
 
-if len(SLOTS) != SLOT_COUNT or SLOTS.index("max_height") != MAX_HEIGHT or len(SLOTS) > 64:
+if len(SLOTS) != SLOT_COUNT or SLOTS.index("max_height") != MAX_HEIGHT or not len(SLOTS) <= MAX_FEATURES <= MAX_SLOTS:
     raise ImportError("features.SLOTS must match the Slot enum in engine/layout.pxd, as built, and have at most 64")
 
 cdef int FAR = 1000  # higher than any board
@@ -45,7 +47,11 @@ cdef class Engine:
         if type(rules) is not Rules:
             raise Refusal(f"rules must be a tetris_gym.Rules, not {rules!r}")
         self.rules = rules
-        self.feature_names = feature_names(features, rules.width)
+        self.features = feature_list(features, rules.width)
+        self.feature_names = column_names(self.features)
+        self.own_features = tuple([
+            (k, self.feature_names[k], feature) for k, feature in enumerate(self.features) if callable(feature)
+        ])
         self.kernel_name = instruction_sets.best_built(instruction_sets.ENGINE_KERNEL, instruction_sets.KERNEL)
         capsule = instruction_sets.load(instruction_sets.ENGINE_KERNEL).capsule
         self.kernel = <const Kernel*>PyCapsule_GetPointer(capsule, b"tetris_gym.kernel")
@@ -55,15 +61,21 @@ cdef class Engine:
         cdef Spec* spec = <Spec*>on_cache_line(self.allocation)
         self.spec = spec
         spec.width, spec.height, spec.actions = rules.width, rules.height, rules.actions
+        spec.hands = 1
         spec.bag = rules.randomizer == "bag"
         spec.after_clear = rules.overflow == "after_clear"
         spec.full_row = (1 << spec.width) - 1
         spec.signature = signature(rules)
         spec.features = len(self.feature_names)
-        for k, name in enumerate(self.feature_names):
-            spec.slot[k] = SLOTS.index(name)
-            spec.unit[k] = 0.5 if name == "landing_height" else 1
-            spec.wanted |= <uint64_t>1 << spec.slot[k]
+        spec.has_own = bool(self.own_features)
+        for k, feature in enumerate(self.features):
+            if callable(feature):
+                spec.slot[k], spec.unit[k] = LINES, 0  # any slot that every scan fills
+                spec.wanted |= <uint64_t>1 << <int>HEIGHT_0
+            else:
+                spec.slot[k] = SLOTS.index(feature)
+                spec.unit[k] = 0.5 if feature == "landing_height" else 1
+                spec.wanted |= <uint64_t>1 << spec.slot[k]
         for k in range(7):
             lay_out(&spec.pieces[k], rules.placements(k), self.kernel.lanes)
 
@@ -74,4 +86,4 @@ cdef class Engine:
         PyMem_Free(self.allocation)
 
     def __reduce__(self):
-        return Engine, (self.rules, self.feature_names)
+        return Engine, (self.rules, self.features)

@@ -8,16 +8,17 @@ cdef enum:
     MAX_ROWS = 80      # the tallest board, a piece above it, and room for copies of 16 rows at a time
     MAX_ACTIONS = 64
     CACHE_LINE = 64    # bytes
+    OWN_BATCH = 128    # games whose afterstates a user's feature gets in one call
 
 # Where a table keeps each feature, in the order of features.SLOTS. `Spec.wanted` has bits for 64 of them.
 cdef enum Slot:
     ROWS_WITH_HOLES, COLUMN_TRANSITIONS, HOLES, LANDING_HEIGHT, CUMULATIVE_WELLS, ROW_TRANSITIONS, ERODED_CELLS
-    HOLE_DEPTH, WELL_RUNS, PATTERN_DIVERSITY
+    HOLE_DEPTH, WELL_RUNS, PATTERN_DIVERSITY, LINES
     MAX_HEIGHT         # this and all later slots are filled by `measure_heights`
-    HEIGHT_0
+    BUMPINESS, TOTAL_HEIGHT, HEIGHT_0
     HEIGHT_DIFFERENCE_0 = HEIGHT_0 + MAX_WIDTH
     SLOT_COUNT = HEIGHT_DIFFERENCE_0 + MAX_WIDTH - 1
-    MAX_SLOTS = (SLOT_COUNT + 7) & ~7  # rounded up to whole blocks of eight
+    MAX_SLOTS = 64     # and the most features, as in features.MAX_FEATURES
 
 cdef extern from *:
     """
@@ -39,13 +40,16 @@ ctypedef struct Piece:
 
 ctypedef struct Spec:
     Piece pieces[7]
-    int width, height, actions
+    int width, height
+    int actions                     # the most placements that one piece has
+    int hands                       # the pieces that a player may choose from
     bint bag, after_clear
     uint16_t full_row
     uint32_t signature              # the rules as one number, which every stored state carries
     int features
-    uint8_t slot[MAX_SLOTS]             # of each feature, in the user's order
-    float unit[MAX_SLOTS]               # 0.5 for the landing height, which is kept doubled; otherwise 1
+    bint has_own                    # whether any feature is a user's function. The kernel takes those for 0
+    uint8_t slot[MAX_SLOTS]         # of each feature, in the user's order
+    float unit[MAX_SLOTS]           # 0.5 for the landing height, which is kept doubled; 0 for a function; otherwise 1
     uint64_t wanted                 # a bit for each slot in use
 
 ctypedef struct Board:
@@ -56,7 +60,6 @@ ctypedef struct Board:
 ctypedef struct Table:
     PerAction value[MAX_SLOTS]
     PerAction landing               # the row of the piece's lowest cell
-    PerAction lines
     PerAction safe                  # all ones or zero
     Scores score                    # in the kernel's own order
     uint64_t safe_bits
@@ -68,6 +71,13 @@ ctypedef struct Turn:
     const float* weights
     int piece
     int action, landing             # the answer; the action is -1 where none is safe
+    float utility                   # of that action
+
+# The placements of one piece under a linear policy. Only the entries of safe ones mean anything.
+ctypedef struct Rating:
+    float utility[MAX_ACTIONS]
+    uint16_t landing[MAX_ACTIONS]
+    uint64_t safe_bits
 
 ctypedef struct Kernel:
     int lanes

@@ -9,6 +9,8 @@ from tetris_gym.engine.game import Engine
 
 OBSERVATIONS: tuple[str, ...]
 
+def observation_parts(engine: Engine, observation: str) -> dict[str, tuple[tuple[int, ...], Any]]: ...
+
 class PlacementEpisodes(Episodes):
     engine: Engine
     def __init__(self, count: int, max_steps: int, jobs: int, engine: Engine, observation: str) -> None: ...

@@ -17,12 +17,14 @@ import math
 
 import numpy as np
 
+from tetris_gym.engine import own_features
 from tetris_gym.errors import Refusal
 from tetris_gym.rules import PIECES
 
 cnp.import_array()
 
 OBSERVATIONS = ("features", "board", "afterstates")
+NUMBER, FLAG = ((), np.int64), ((), np.bool_)
 
 cdef enum Observation:  # in the order of OBSERVATIONS
     FEATURES, BOARD, AFTERSTATES
@@ -44,6 +46,18 @@ cdef inline void begin(const Spec* spec, Episode* episode, int piece) noexcept n
     deal_first(spec, &episode.game.status, piece)
 
 
+def observation_parts(Engine engine not None, observation):
+    """The arrays of one game's observation, each as `name: (shape, dtype)`."""
+    if not isinstance(observation, str) or observation not in OBSERVATIONS:
+        raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {observation!r}")
+    cdef const Spec* spec = engine.spec
+    if observation == "features":
+        return {"features": ((spec.actions, spec.features), np.float32)}
+    if observation == "board":
+        return {"board": ((spec.height, spec.width), np.uint8), "piece": NUMBER}
+    return {"afterstates": ((spec.actions, spec.height, spec.width), np.uint8)}
+
+
 @cython.final
 cdef class PlacementEpisodes(Episodes):
     """After `reset` or `restore`, the games must be shown before they can move."""
@@ -56,20 +70,12 @@ cdef class PlacementEpisodes(Episodes):
     cdef Py_ssize_t observation_bytes, state_bytes
 
     def __cinit__(self, count, max_steps, jobs, Engine engine not None, observation):
-        if not isinstance(observation, str) or observation not in OBSERVATIONS:
-            raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {observation!r}")
+        parts = observation_parts(engine, observation)
         cdef const Spec* spec = engine.spec
         self.engine, self.spec, self.kernel = engine, spec, engine.kernel
         self.observation = OBSERVATIONS.index(observation)
-
-        number, flag = ((), np.int64), ((), np.bool_)
-        facts = {"action_mask": ((spec.actions,), np.int8), "piece": number, "lines": number, "illegal_action": flag}
-        if self.observation == FEATURES:
-            parts = {"features": ((spec.actions, spec.features), np.float32)}
-        elif self.observation == BOARD:
-            parts = {"board": ((spec.height, spec.width), np.uint8), "piece": number}
-        else:
-            parts = {"afterstates": ((spec.actions, spec.height, spec.width), np.uint8)}
+        self.needs_python = spec.has_own and self.observation == FEATURES
+        facts = {"action_mask": ((spec.actions,), np.int8), "piece": NUMBER, "lines": NUMBER, "illegal_action": FLAG}
         self.declare(spec.actions, facts, parts)
 
         shape, dtype = parts[observation]
@@ -128,6 +134,13 @@ cdef class PlacementEpisodes(Episodes):
             write_afterstates(spec, &game.board, game.status.piece, &table, observed)
         return game.status.lost
 
+    cdef int complete(self, cnp.ndarray observed, games) except -1:
+        states = np.frombuffer(self.states(), np.uint8).reshape(self.count, self.state_bytes)[games]
+        features = observed[games]
+        own_features.fill(self.engine, states, np.full(len(states), -1, np.int64), features, None)
+        observed[games] = features
+        return 0
+
     cdef int begin_at(self, Episode* episode, seed, const Game* position, int piece) except -1:
         cdef Table table
         if seed is not None:
@@ -185,6 +198,8 @@ cdef class PlacementEpisodes(Episodes):
             self.spec, self.kernel, &self.episodes[0].game, -1,
             data(boards), <float*>data(features), <int64_t*>data(lines), data(mask),
         )
+        if self.spec.has_own:
+            self.complete(features[None], slice(1))
         return boards, features, lines, mask
 
     def states(self):

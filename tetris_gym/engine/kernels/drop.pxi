@@ -112,7 +112,7 @@ cdef inline void store_tally(
     table.safe_bits |= v.lane_bits(safe) << first
     store(table.safe + first, safe)
     store(table.landing + first, piece.landing)
-    store(table.lines + first, lines)
+    store(table.value[<int>at.LINES] + first, lines)
 
     # The landing height is landing + (height - 1) / 2. It is kept doubled, so that it is a whole number.
     store(table.value[<int>at.LANDING_HEIGHT] + first, piece.landing + piece.landing + piece.height - splat(1))

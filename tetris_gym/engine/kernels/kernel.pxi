@@ -55,7 +55,6 @@ cdef inline void choose_together(const Spec* spec, Turn* turns, int count) noexc
     them in lanes 2i and 2i + 1 of one vector that the games share."""
     cdef Lanes boards[MAX_ROWS]
     cdef Floats weights[at.MAX_SLOTS]
-    cdef float best[8]
     cdef int kept[8]  # how many of its placements each game scans by itself
     cdef Falling own, shared
     cdef Skyline skyline
@@ -84,9 +83,9 @@ cdef inline void choose_together(const Spec* spec, Turn* turns, int count) noexc
         turn = turns + i
         piece = &spec.pieces[turn.piece]
         turn.action = scan_some(spec, turn.board, piece, kept[i], turn.weights, &skyline, &table)
-        best[i] = -INFINITY
+        turn.utility = -INFINITY
         if turn.action >= 0:
-            turn.landing, best[i] = table.landing[turn.action], score_of(&table, turn.action)[0]
+            turn.landing, turn.utility = table.landing[turn.action], score_of(&table, turn.action)[0]
         if kept[i] < piece.actions:
             land(spec, &skyline, piece, kept[i], &own)
             for k in range(<int>(sizeof(Falling) // sizeof(Lanes))):
@@ -108,11 +107,11 @@ cdef inline void choose_together(const Spec* spec, Turn* turns, int count) noexc
         for k in range(2):
             lane = 2 * i + k
             safe = (table.safe_bits >> lane) & 1
-            better = score_of(&table, lane)[0] > best[i]
+            better = score_of(&table, lane)[0] > turns[i].utility
             if has_lanes & safe & better:  # one branch, which is seldom taken
                 turns[i].action = kept[i] + k
                 turns[i].landing = table.landing[lane]
-                best[i] = score_of(&table, lane)[0]
+                turns[i].utility = score_of(&table, lane)[0]
 
 
 cdef void choose_all(const Spec* spec, Turn* turns, int count) noexcept nogil:

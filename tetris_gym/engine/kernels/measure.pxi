@@ -118,14 +118,19 @@ cdef inline void measure_heights(
                 nibbles[k] >>= 4
         rows = stop
 
-    cdef Lanes step, tallest = heights[0]
+    cdef Lanes step, tallest = heights[0], total = heights[0], bumpiness = zero
     store(table.value[<int>at.HEIGHT_0] + first, heights[0])
     for x in range(1, spec.width):
         step = heights[x] - heights[x - 1]
+        step = v.larger(step, zero - step)
         tallest = v.larger(tallest, heights[x])
+        total += heights[x]
+        bumpiness += step
         store(table.value[<int>at.HEIGHT_0 + x] + first, heights[x])
-        store(table.value[<int>at.HEIGHT_DIFFERENCE_0 + x - 1] + first, v.larger(step, zero - step))
+        store(table.value[<int>at.HEIGHT_DIFFERENCE_0 + x - 1] + first, step)
     store(table.value[<int>at.MAX_HEIGHT] + first, tallest)
+    store(table.value[<int>at.BUMPINESS] + first, bumpiness)
+    store(table.value[<int>at.TOTAL_HEIGHT] + first, total)
 
 
 cdef inline void measure_diversity(const Spec* spec, const Afterstates* after, int rows, uint16_t* out) noexcept nogil:
