@@ -1,10 +1,14 @@
+from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .learner import Learner as Learner
 from .learner import Run as Run
+from .policies.base import GameRows as GameRows
 from .policies.base import Policy as Policy
 from .policies.files import load_policy as load_policy
 from .policies.files import save_policy as save_policy
+from .policies.function import FunctionPolicy as FunctionPolicy
 from .policies.linear import LinearPolicy as LinearPolicy
+from .reports.replay import watch as watch
 from .scoring.exact import Solution as Solution
 from .scoring.exact import solve as solve
 from .scoring.games import Evaluation as Evaluation

@@ -17,5 +17,13 @@ app.command("agents.commands.compare:compare", name="compare", help="Train sever
 app.command("agents.commands.watch:watch", name="watch", help="Watch a policy play, or save a clip.")
 
 
+def _add_own_learner(tokens: list[str]) -> None:
+    if tokens[:1] == ["train"] and len(tokens) > 1:
+        from agents.commands import own_code, train
+
+        if own_code.names_code(tokens[1]):
+            train.add_own_learner(tokens[1])
+
+
 def main(tokens: Iterable[str] | None = None) -> int:
-    return run_command(app, tokens)
+    return run_command(app, tokens, _add_own_learner)

@@ -5,102 +5,90 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from agents.learner import Learner
-from agents.reports.curves import Curve
+from agents.learners.fixed import Fixed
+from agents.policies.base import Policy
+from agents.policies.function import PolicyFunction, as_policy
+from agents.reports import tables
+from agents.reports.curves import Curve, read_curve
 from agents.reports.plots import plot_curves
-from agents.scoring.statistics import (
-    UNKNOWN,
-    Interval,
-    difference_interval,
-    mean_interval,
-    standard_error,
-    without_nan,
-)
+from agents.reports.standings import Standing, notes, standing
+from agents.scoring.statistics import without_nan
 from agents.training.folder import shared_settings, upgraded_terms
 from agents.training.outcome import Training
 from agents.training.plan import Plan
 from agents.training.scores import Terms
 from regression.errors import Refusal
 from regression.replications.folder import ResultsFolder, Settings
-from regression.storage import converted, save_figure, write_csv, write_json
+from regression.storage import converted, save_figure, write_atomic, write_csv, write_json
 from tetris_gym import Rules
 
-Basis = Literal["paired", "unpaired", "capped", "unconverged"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-_REPORTS = ("comparison.csv", "summary.json", "calls.png", "seconds.png")
+Agent = Learner | Policy | PolicyFunction | Curve | str | os.PathLike[str]
 
-
-class Standing(NamedTuple):
-    """One agent's final policies. The difference is from the first agent, with its 95% interval."""
-
-    agent: str
-    mean_lines: float
-    std_error: float
-    difference: float
-    difference_low: float
-    difference_high: float
-    replications: int
-    calls: float
-    seconds: float
-    capped_games: int
-    told: str
-    difference_basis: Basis  # paired where both have the same replications; there is none from a lower bound
-    std_error_over: str  # replications, or the games or estimate of a single one
-    provenance: str | None  # set if stored results come from an earlier release
-    score: str  # games or estimate
-    unconverged: int  # estimates that count with their lower bound
+_PLOTS = {against: [f"{against}.{suffix}" for suffix in ("png", "pdf", "svg")] for against in ("calls", "seconds")}
+_TABLES = ("comparison.csv", "comparison.md", "comparison.tex", "summary.json")
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare`. Each dict goes by the agents' labels."""
+
     rules: Rules
-    curves: dict[str, Curve]
+    curves: dict[str, Curve]  # of the learners, and those that were given
     standings: list[Standing]
     reused: int = 0  # replications that the folder already held
+    references: dict[str, Curve] = field(default_factory=dict)  # of the fixed policies, with one checkpoint
+    trainings: dict[str, Training] = field(default_factory=dict)  # of the learners, with their final `policies`
 
     def summary(self) -> dict[str, Any]:
-        agents = [without_nan(standing._asdict()) for standing in self.standings]
+        agents = [without_nan(own._asdict()) for own in self.standings]
         return {"rules": dataclasses.asdict(self.rules), "agents": agents}
 
     def notes(self) -> list[str]:
         """What a reader of the standings must know."""
-        estimated = [own.agent for own in self.standings if own.score == "estimate"]
-        notes = [f"The scores are estimates for {', '.join(estimated)}"] if estimated else []
-        for own in self.standings:
-            if own.capped_games:
-                capped = f"{own.capped_games:,} games were capped, so its mean is only a lower bound"
-                notes.append(f"{own.agent}: {capped}, and no difference is taken from it")
-            if own.difference_basis == "unpaired":
-                notes.append(f"{own.agent}: its replications are not the first agent's, so the difference is unpaired")
-            if own.unconverged:
-                bound = f"{own.unconverged:,} estimates did not converge, so its mean is only a lower bound"
-                notes.append(f"{own.agent}: {bound}, and no difference is taken from it")
-            if own.std_error_over != "replications":
-                notes.append(f"{own.agent}: the standard error covers one policy's score, not how runs differ")
-            if own.provenance:
-                notes.append(f"{own.agent}: {own.provenance}")
-        return notes
+        return notes(self.standings)
+
+    def plot(self, against: str = "calls", log: bool | None = None) -> "Figure":
+        """The curves against `calls`, `nominal_calls` or `seconds`. `log` overrules the choice of the scores' axis."""
+        return plot_curves(self.curves, against, self.rules, self.references, log)
+
+    def to_markdown(self) -> str:
+        return tables.markdown(tables.cells(self.standings), self._caption())
+
+    def to_latex(self) -> str:
+        """A tabular in the manner of `booktabs`, with its notes."""
+        return tables.latex(tables.cells(self.standings), self._caption())
+
+    def _caption(self) -> list[str]:
+        return [f"Final policies ({self.rules}), with ± one standard error", *self.notes()]
 
 
 def compare(
-    agents: Mapping[str, Learner | Curve],
+    agents: Mapping[str, Agent],
     out: str | os.PathLike[str] | None = None,
     *,
     replications: int = 5,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
+    tensorboard: bool = False,
     **terms: Any,
 ) -> Comparison:
-    """Compare labelled learners, and curves measured elsewhere. Takes the keywords of `train`; `games` is 100.
+    """Compare labelled agents. Takes the keywords of `train`; `games` is 100.
 
-    Replication r of every learner is scored on the same games, so their differences are paired. Each learner's
-    results go to a folder of its own in `out`, and are not computed again when another agent joins.
+    Replication r of every learner and policy is scored on the same games, so their differences are paired. Each
+    learner's results go to a folder of its own in `out`, and are not computed again when another agent joins.
+
+    Args:
+        agents: Each a `Learner`; a policy or a function that `evaluate` takes, which becomes a reference line; or a
+            curve measured elsewhere, as the path of its file or of a folder that `train` wrote.
     """
     shared = Terms(**{name: value for name, value in terms.items() if value is not None})
     names = {label: re.sub(r"[^\w=-]+", "_", label.lower())[:200] for label in agents}
@@ -110,31 +98,68 @@ def compare(
     folder = None
     if out is not None:
         folder = ResultsFolder(out, {"compare": shared_settings(shared)}, fresh=fresh, upgrade=_upgraded)
-        folder.check_free(_REPORTS)
+        folder.check_free([*_TABLES, *_PLOTS["calls"], *_PLOTS["seconds"]])
     entries: dict[str, Plan | Curve] = {}
     for label, agent in agents.items():
-        if isinstance(agent, Learner):
-            own_folder = None if folder is None else folder.path / names[label]
-            entries[label] = Plan(agent, own_folder, shared, replications, jobs, scheduler, fresh)
-        elif agent.rules in (None, shared.rules):
-            entries[label] = agent
-        else:
-            raise Refusal(f"{label} was measured under other rules ({agent.rules}), not these ({shared.rules})")
+        entry = _learner_or_curve(label, agent, shared.rules)
+        if isinstance(entry, Curve):
+            entries[label] = entry
+            continue
+        is_kept = not isinstance(entry, Fixed) or entry.checksum is not None
+        own_folder = folder.path / names[label] if folder is not None and is_kept else None
+        logs = tensorboard and not isinstance(entry, Fixed)
+        entries[label] = plan = Plan(entry, own_folder, shared, replications, jobs, scheduler, fresh, logs)
+        if isinstance(entry, Fixed):
+            plan.terms.try_out(entry.policy)
 
     with nullcontext() if folder is None else folder.held():
         results = {
             label: entry.carry_out(label) if isinstance(entry, Plan) else entry for label, entry in entries.items()
         }
-        first = next(iter(results.values()))
-        comparison = Comparison(
-            shared.rules,
-            {label: _curve(result) for label, result in results.items()},
-            [_standing(label, result, _curve(first)) for label, result in results.items()],
-            sum(result.reused for result in results.values() if isinstance(result, Training)),
-        )
+        comparison = _side_by_side(results, shared.rules)
         if folder is not None:
             _write(folder, comparison)
     return comparison
+
+
+def _learner_or_curve(label: str, agent: Agent, rules: Rules) -> Learner | Curve:
+    if isinstance(agent, Learner):
+        return agent
+    if isinstance(agent, type):
+        raise Refusal(f"{label} is a class: give an instance of it, as in {agent.__name__}()")
+    if isinstance(agent, str | os.PathLike):
+        if not Path(agent).exists() or Path(agent).suffix.lower() == ".json":
+            raise Refusal(
+                f"{label}: {str(agent)!r} is no file of a curve. For a policy, give load_policy({str(agent)!r})"
+            )
+        return read_curve(agent, rules)
+    if not isinstance(agent, Curve):
+        return Fixed(as_policy(agent, rules, "bcts", "features"))
+    if agent.rules not in (None, rules):
+        raise Refusal(f"{label} was measured under other rules ({agent.rules}), not these ({rules})")
+    return agent
+
+
+def _side_by_side(results: Mapping[str, Training | Curve], rules: Rules) -> Comparison:
+    runs = {label: result for label, result in results.items() if isinstance(result, Training)}
+    fixed = {label for label, run in runs.items() if isinstance(run.learner, Fixed)}
+    curves = {label: result.curve if isinstance(result, Training) else result for label, result in results.items()}
+    first = next(iter(curves.values()))
+    standings = []
+    for label, curve in curves.items():
+        own = standing(label, curve, first)
+        if run := runs.get(label):
+            own = own._replace(std_error=run.std_error, std_error_over=run.std_error_over, fixed=label in fixed)
+            own = own._replace(told=run.learner.told, provenance=run.provenance)
+        standings.append(own)
+    return Comparison(
+        rules,
+        {label: curve for label, curve in curves.items() if label not in fixed},
+        standings,
+        sum(run.reused for run in runs.values()),
+        {label: curve for label, curve in curves.items() if label in fixed},
+        {label: run for label, run in runs.items() if label not in fixed},
+    )
 
 
 def _upgraded(stored: Settings) -> Settings:
@@ -142,51 +167,14 @@ def _upgraded(stored: Settings) -> Settings:
 
 
 def _write(folder: ResultsFolder, comparison: Comparison) -> None:
-    rows = ((*without_nan(standing._asdict()).values(), comparison.rules) for standing in comparison.standings)
+    folder.claim([*_TABLES, *_PLOTS["calls"], *_PLOTS["seconds"]])
+    rows = ((*without_nan(own._asdict()).values(), comparison.rules) for own in comparison.standings)
     write_csv(folder.file("comparison.csv"), (*Standing._fields, "rules"), rows)
     write_json(folder.file("summary.json"), "stew-comparison", comparison.summary())
-    for against in ("calls", "seconds"):
-        save_figure(folder.file(f"{against}.png"), plot_curves(comparison.curves, against, comparison.rules))
-
-
-def _curve(result: Training | Curve) -> Curve:
-    return result.curve if isinstance(result, Training) else result
-
-
-def _difference(curve: Curve, first: Curve) -> tuple[Interval, Basis]:
-    own, theirs = curve.finals(), first.finals()
-    if any(point.capped_games for point in (*own.values(), *theirs.values())):
-        return UNKNOWN, "capped"
-    if any(point.unconverged for point in (*own.values(), *theirs.values())):
-        return UNKNOWN, "unconverged"
-    if own.keys() == theirs.keys():
-        return mean_interval([own[index].mean_lines - theirs[index].mean_lines for index in own]), "paired"
-    scores = ([point.mean_lines for point in finals.values()] for finals in (own, theirs))
-    return difference_interval(*scores), "unpaired"
-
-
-def _standing(label: str, result: Training | Curve, first: Curve) -> Standing:
-    finals = list(_curve(result).finals().values())
-    scores = [point.mean_lines for point in finals]
-    difference, basis = _difference(_curve(result), first)
-    if isinstance(result, Training):
-        error, over, told, provenance = result.std_error, result.std_error_over, result.learner.told, result.provenance
-    else:
-        told = "not stated, nor its rules" if result.rules is None else "not stated"
-        error, over, provenance = standard_error(scores), "replications", None
-    return Standing(
-        label,
-        float(np.mean(scores)),
-        error,
-        *difference,
-        replications=len(finals),
-        calls=float(np.mean([point.calls for point in finals])),
-        seconds=float(np.mean([point.seconds for point in finals])),
-        capped_games=sum(point.capped_games for point in finals),
-        told=told,
-        difference_basis=basis,
-        std_error_over=over,
-        provenance=provenance,
-        score="estimate" if any(point.estimated for point in finals) else "games",
-        unconverged=sum(point.unconverged for point in finals),
-    )
+    write_atomic(folder.file("comparison.md"), comparison.to_markdown().encode())
+    write_atomic(folder.file("comparison.tex"), comparison.to_latex().encode())
+    for against, names in _PLOTS.items():
+        figure = comparison.plot(against)
+        for name in names:
+            save_figure(folder.file(name), figure)
+            figure.set_layout_engine("none")  # the first has laid it out

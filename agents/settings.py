@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import numpy as np
 
 from regression.errors import Refusal
+from tetris_gym.features import Features
+from tetris_gym.players import name_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Within:
 
 
 Share = Annotated[float, Within(0, 1)]
+
+
+def describe_features(features: Features) -> str:
+    """As they were given, with each function by its name."""
+    listed = [features] if isinstance(features, str) or callable(features) else features
+    return ",".join(name_of(one) if callable(one) else str(one) for one in listed)
 
 
 def check_settings(settings: Any) -> None:

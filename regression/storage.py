@@ -153,6 +153,9 @@ def write_csv(path: str | os.PathLike[str], header: Iterable[Any], rows: Iterabl
 
 def save_figure(path: str | os.PathLike[str], figure: "Figure") -> None:
     """Save a matplotlib figure in the format that the path's suffix names."""
+    import matplotlib
+
     image = io.BytesIO()
-    figure.savefig(image, format=Path(path).suffix[1:] or "png")
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # TrueType, since publishers refuse the default's Type 3 fonts
+        figure.savefig(image, format=Path(path).suffix[1:] or "png")
     write_atomic(path, image.getvalue())

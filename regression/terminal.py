@@ -7,7 +7,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from types import ModuleType
@@ -34,17 +34,22 @@ def release() -> str:
     return metadata.version("stew-tetris")
 
 
-def run_command(app: "App", tokens: Iterable[str] | None = None) -> int:
+def run_command(
+    app: "App", tokens: Iterable[str] | None = None, prepare: Callable[[list[str]], None] = lambda tokens: None
+) -> int:
     """Run a command line and give its exit status: 1 for bad input, 2 for bad usage, 130 for Ctrl-C.
 
-    Our own refusals and those of the operating system become one line. Any other error keeps its traceback.
+    Our own refusals and those of the operating system become one line. Any other error keeps its traceback, as does
+    one with a note, which says in which of the user's functions it arose. `prepare` may add subcommands.
     """
     from cyclopts import CycloptsError
 
     _prepare_output()
     app.suppress_keyboard_interrupt = False
     app.config = refuse_fractions
+    tokens = sys.argv[1:] if tokens is None else list(tokens)
     try:
+        prepare(tokens)
         status = app(tokens, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         return status if type(status) is int else 0
@@ -58,7 +63,7 @@ def run_command(app: "App", tokens: Iterable[str] | None = None) -> int:
     except MemoryError as error:
         message, status = f"error: not enough memory. {error}", 1
     except Exception as error:
-        if not isinstance(error, OSError) and not is_refusal(error):
+        if hasattr(error, "__notes__") or not (isinstance(error, OSError) or is_refusal(error)):
             raise
         message, status = "error: " + re.sub(r"^\[Errno \w+\] ", "", str(error)), 1
     try:

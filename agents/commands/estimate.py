@@ -5,14 +5,15 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from agents.commands.options import NO_RULE_OPTIONS, RuleOptions, chosen_rules
+from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
+from agents.commands.policies import NO_POLICY_OPTIONS, PolicyArgument, PolicyOptions, chosen_policy
 from agents.policies.files import load_policy
 from agents.scoring import splitting
 from agents.scoring.statistics import without_nan
 
 
 def estimate(
-    policy: str,
+    policy: Annotated[str, PolicyArgument],
     /,
     *,
     precision: float = 0.05,
@@ -22,12 +23,12 @@ def estimate(
     jobs: int | None = None,
     scheduler: str | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
+    own: PolicyOptions = NO_POLICY_OPTIONS,
     rules: RuleOptions = NO_RULE_OPTIONS,
 ) -> None:
     """Estimate a policy's mean score, also where whole games would take years.
 
     Args:
-        policy: The name of a built-in policy, such as bcts or value-10x20, or a file or folder that train wrote.
         precision: Go on until the standard error is at most this share of the mean.
         max_pieces: Give up after this many pieces in all.
         danger: What to split the games by: height, a value network's name or file, or none. By default a network's
@@ -37,11 +38,11 @@ def estimate(
         scheduler: The address of a Dask scheduler to run on.
         json: Print one JSON object.
     """
-    player = load_policy(policy)
+    player, chosen = chosen_policy(policy, own, rules)
     measure: Any = danger if danger in ("auto", "height", "none") else load_policy(danger)
     result = splitting.estimate(
         player,
-        rules=chosen_rules(rules, player.rules),
+        rules=chosen,
         precision=precision,
         seed=seed,
         max_pieces=max_pieces,

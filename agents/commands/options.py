@@ -2,16 +2,16 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from tetris_gym.rules import Rules
 
-if TYPE_CHECKING:
-    from agents.learner import Learner
-
 Fresh = Annotated[bool, Parameter(negative=(), help="Remove the results in --out, and start again.")]
+TensorBoard = Annotated[
+    bool, Parameter(negative=(), help="Also write scores and losses for TensorBoard, which needs that extra.")
+]
 ScoreOption = Annotated[
     Literal["games", "estimate"] | None,
     Parameter(help="How policies are scored. By default by games, unless they would take hours and have no cap."),
@@ -32,11 +32,6 @@ RuleOptions = Annotated[GivenRules, Parameter(name="*", group=_RULES_GROUP)]
 
 def chosen_rules(given: RuleOptions, defaults: Rules) -> Rules:
     return dataclasses.replace(defaults, **{name: value for name, value in vars(given).items() if value is not None})
-
-
-def learner_options(kind: "type[Learner]") -> Any:
-    """The annotation that makes each of a learner's settings an option."""
-    return Annotated[kind, Parameter(name="*", group="Learner")]
 
 
 @Parameter(name="*", group="Running", negative="")

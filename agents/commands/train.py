@@ -1,5 +1,6 @@
 """`stew-tetris train AGENT`: a subcommand for each learner, with the learner's settings as its options."""
 
+import dataclasses
 import inspect
 import json
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from cyclopts import App
 
 from agents import training
+from agents.commands.learners import learner_options, made_learner
 from agents.commands.options import (
     NO_RULE_OPTIONS,
     NO_RUN_OPTIONS,
@@ -16,15 +18,20 @@ from agents.commands.options import (
     RuleOptions,
     RunOptions,
     ScoreOption,
+    TensorBoard,
     chosen_rules,
-    learner_options,
 )
+from agents.commands.own_code import load_named
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
 from agents.scoring.statistics import without_nan
 from agents.training.scores import PRECISION
+from regression.errors import Refusal
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
+
+_TAKEN = {"out", "replications", "games", "curve_games", "score", "precision", "fresh", "tensorboard"}
+_TAKEN |= {field.name for options in (Rules, RunOptions) for field in dataclasses.fields(options)}
 
 
 def _command(settings: type[Learner]) -> Callable[..., None]:
@@ -37,7 +44,8 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         score: ScoreOption = None,
         precision: PrecisionOption = PRECISION,
         fresh: Fresh = False,
-        learner: learner_options(settings) = None,  # type: ignore[valid-type]
+        tensorboard: TensorBoard = False,
+        learner: learner_options(settings, _TAKEN) = None,  # type: ignore[valid-type]
         rules: RuleOptions = NO_RULE_OPTIONS,
         run: RunOptions = NO_RUN_OPTIONS,
     ) -> None:
@@ -49,7 +57,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             curve_games: Scoring games at the earlier checkpoints, by default as many.
         """
         result = training.train(
-            learner or settings(),  # type: ignore[call-arg]
+            made_learner(settings, learner),
             out,
             rules=chosen_rules(rules, Rules()),
             replications=replications,
@@ -58,6 +66,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             score=score,
             precision=precision,
             fresh=fresh,
+            tensorboard=tensorboard,
             **run.keywords(),
         )
         if run.json:
@@ -71,7 +80,8 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             print(f"{name.replace('_', ' ')}: {value:,.{digits}f}")
         print(f"Results are in {printable(out)}")
 
-    train.__doc__ = f"{inspect.cleandoc(settings.__doc__ or '').splitlines()[0]}\n\n{inspect.getdoc(train)}"
+    summary = inspect.cleandoc(settings.__doc__ or settings.name).partition("\n")[0]
+    train.__doc__ = f"{summary}\n\n{inspect.getdoc(train)}"
     return train
 
 
@@ -82,6 +92,16 @@ def __getattr__(name: str) -> Callable[..., None]:
     return _command(learner_class(name.replace("_", "-")))
 
 
-app = App(name="train", help="Train an agent over replications.", version_flags=[])
+def add_own_learner(text: str) -> None:
+    """Make a subcommand of a user's `mine.py:Name`."""
+    kind = load_named(text, Learner)
+    if not (isinstance(kind, type) and issubclass(kind, Learner)):
+        raise Refusal(f"{text} is no subclass of agents.Learner")
+    if text in app:
+        del app[text]
+    app.command(_command(kind), name=text)
+
+
+app = App(name="train", help="Train an agent over replications: one of these, or mine.py:NAME.", version_flags=[])
 for _name in LEARNERS:
     app.command(f"{__name__}:{_name.replace('-', '_')}", name=_name)

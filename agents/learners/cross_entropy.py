@@ -8,10 +8,10 @@ import numpy as np
 
 from agents.learner import Learner, Run
 from agents.policies.linear import LinearPolicy
-from agents.settings import Within, check_settings
+from agents.settings import Within, check_settings, describe_features
 from regression.errors import Refusal
 from tetris_gym import Rules
-from tetris_gym.features import feature_names
+from tetris_gym.features import Features, feature_names
 from tetris_gym.rules import NO_CAP
 
 MAX_GAMES = 1_000_000  # in one iteration
@@ -29,7 +29,7 @@ class CrossEntropy(Learner):
         variance: The first variance of each weight.
         noise: Added to the variance after each generation.
         trial_pieces: Stop each of those games after this many pieces. Tall boards need it.
-        features: A feature set, or feature names separated by commas.
+        features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
     """
 
     iterations: int = 10
@@ -39,7 +39,7 @@ class CrossEntropy(Learner):
     variance: Annotated[float, Within(0, 1e12, without=0)] = 100.0
     noise: Annotated[float, Within(0, 1e12)] = 4.0
     trial_pieces: Annotated[int, Within(1, NO_CAP)] | None = None
-    features: str = "dt"
+    features: Features = "dt"
 
     name: ClassVar[str] = "cross-entropy"
     revision: ClassVar[int] = 1
@@ -67,11 +67,12 @@ class CrossEntropy(Learner):
             scores = games["lines"].reshape(self.population, self.trials).sum(1)
             best = population[np.argsort(-scores, kind="stable")[: max(1, round(self.elite * self.population))]]
             mean, variance, done = best.mean(0), best.var(0) + self.noise, done + 1
+            run.log(population_lines=scores.mean() / self.trials, variance=variance.mean())
             yield LinearPolicy(mean, self.features, run.rules), simulator.calls
 
     @property
     def told(self) -> str:
-        return f"{self.features} features"
+        return f"{describe_features(self.features)} features"
 
     def check(self, rules: Rules) -> None:
         feature_names(self.features, rules.width)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
@@ -10,16 +10,17 @@ from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.linear import LinearPolicy
 from agents.policies.mlp import MlpPolicy
-from agents.settings import Share, Within, check_settings
+from agents.settings import Share, Within, check_settings, describe_features
 from regression.errors import Refusal
 from regression.terminal import require
 from tetris_gym import Rules
-from tetris_gym.features import feature_names
+from tetris_gym.features import Features, feature_names
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
 
 MAX_BATCH = 1 << 17  # steps in one update
+LOGGED = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "explained_variance")
 LEARNING_RATES = {"shared": 0.015, "mlp": 0.0003}
 
 
@@ -30,7 +31,7 @@ class PPO(Learner):
     Attributes:
         iterations: Updates, each after `envs` times `steps` pieces.
         policy: The same linear weights for every afterstate, or SB3's stock network over the whole observation.
-        features: A feature set, or feature names separated by commas.
+        features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
         reward: -1 for losing a game, or the game's own: the lines cleared.
         drills: The share of the games that restart from high boards which the other games reached.
         envs: Games played at once.
@@ -45,7 +46,7 @@ class PPO(Learner):
 
     iterations: int = 100
     policy: Literal["shared", "mlp"] = "shared"
-    features: str = "dt"
+    features: Features = "dt"
     reward: Literal["loss", "lines"] = "loss"
     drills: Annotated[float, Within(0, 1, without=1)] = 0.75
     envs: Annotated[int, Within(1, MAX_BATCH)] = 256
@@ -106,6 +107,7 @@ class PPO(Learner):
                     model.policy.mlp_extractor.whiten(torch.as_tensor(model.rollout_buffer.observations[::4]))
                 done, cpu_seconds = done + 1, cpu_seconds + time.thread_time() - start
                 run.figures["environment_percent"] = 100 * games.cpu_seconds / cpu_seconds
+                run.log(**{name: model.logger.name_to_value[f"train/{name}"] for name in LOGGED})
                 yield export_policy(model, self.features, run.rules), model.num_timesteps
 
     def resolved(self) -> Self:
@@ -119,16 +121,14 @@ class PPO(Learner):
     def told(self) -> str:
         reward = "; a reward of -1 for losing, not the lines" if self.reward == "loss" else ""
         drills = "; restarts from its own high boards" if int(self.drills * self.envs) else ""
-        return f"{self.features} features{reward}{drills}"
+        return f"{describe_features(self.features)} features{reward}{drills}"
 
     def check(self, rules: Rules) -> None:
         feature_names(self.features, rules.width)
         require("sb3_contrib", "sb3")
 
 
-def export_policy(
-    model: "MaskablePPO", features: str | Sequence[str] | None = None, rules: Rules | None = None
-) -> Policy:
+def export_policy(model: "MaskablePPO", features: Features | None = None, rules: Rules | None = None) -> Policy:
     """The deterministic policy of a model with `AfterstatePolicy` or the stock `MlpPolicy`, free of torch.
 
     The features and rules are those of the model's environment. For a model without one, give them unless they are
@@ -149,9 +149,7 @@ def export_policy(
     return MlpPolicy([(one.weight.numpy(force=True), one.bias.numpy(force=True)) for one in layers], features, rules)
 
 
-def _what_it_observed(
-    model: "MaskablePPO", features: str | Sequence[str] | None, rules: Rules | None
-) -> tuple[tuple[str, ...], Rules]:
+def _what_it_observed(model: "MaskablePPO", features: Features | None, rules: Rules | None) -> tuple[Features, Rules]:
     """The features and rules, once it is clear that the model saw the game's own observations of them."""
     from gymnasium import ObservationWrapper
 
@@ -172,8 +170,8 @@ def _what_it_observed(
         trained_names = tuple(env.get_attr("feature_names", 0)[0])
         if features is not None and names != trained_names:
             raise Refusal(f"the model learned from the features {', '.join(trained_names)}, not {', '.join(names)}")
-        names = trained_names
+        names, features = trained_names, env.get_attr("simulator", 0)[0].features
     if model.observation_space.shape != (trained_rules.actions, len(names)):
         shape = model.observation_space.shape
         raise Refusal(f"the model's observations, of shape {shape}, are not the features {', '.join(names)}")
-    return names, rules or trained_rules
+    return features or "bcts", rules or trained_rules

@@ -1,44 +1,74 @@
 """What evaluation, `watch` and the policy files ask of a policy."""
 
+import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
-from tetris_gym.engine.placements import OBSERVATIONS
-from tetris_gym.features import feature_names
+from tetris_gym.features import Feature, feature_list
+from tetris_gym.players import remembers
 from tetris_gym.states import States, as_bytes
-
-PolicyFunction = Callable[[Any, NDArray[np.bool_]], ArrayLike]
 
 _COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.ValuePolicy")
 
 
-class Policy(ABC):
-    """Chooses placements. It must be picklable, and its choice in a game must not depend on the rest of the batch."""
+class GameRows(NamedTuple):
+    """Which game each row of a batch is. A policy with a memory asks for this by a parameter named `games`."""
 
-    kind: ClassVar[str]  # its name in a policy file, and in `files.KINDS`
-    rules: Rules  # those it was made for, which are the defaults for scoring it
-    features: tuple[str, ...]  # of the simulator that it is given
+    ids: NDArray[np.intp]  # (N,), each below `total`. A game keeps its id until it ends
+    restarted: NDArray[np.bool_]  # (N,), true at a game's first move: forget all that was kept under its id
+    total: int
+
+
+class Default:
+    """An attribute of instances alone, so that a dataclass among the subclasses does not take it for a default."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError
+        return self.value
+
+
+class Policy(ABC):
+    """Chooses placements. Its choice in a game must not depend on the rest of the batch.
+
+    A subclass needs only `actions`. With `to_json` and `from_json` it can also be saved.
+
+    Attributes:
+        rules: Those it was made for, which are the defaults for scoring it.
+        features: Of the simulator that it is given; by default `bcts`.
+    """
+
+    kind: ClassVar[str]  # of one of ours: its name in a policy file, and in `files.KINDS`
+    rules: Rules = Default(Rules())  # type: ignore[assignment]
+    features: Sequence[Feature] = Default(feature_list("bcts", Rules().width))  # type: ignore[assignment]
 
     @abstractmethod
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
-        """An action for each of these games, none of which is lost. When it is scored, their futures are decoys."""
+        """An action for each of these games, none of which is lost. When it is scored, their futures are decoys.
+
+        A third parameter named `games` gets their `GameRows`.
+        """
 
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
         """Play until each game is lost or has placed `max_pieces`. Returns the new states and the pieces placed."""
         states, placed = states.copy(), np.zeros(len(states), np.int64)
-        for _ in range(max_pieces):
+        has_memory = remembers(self)
+        for move in range(max_pieces):
             live = np.flatnonzero(~states["lost"])
             if not len(live):
                 break
             games = states.take(live)
-            as_bytes(states)[live] = as_bytes(simulator.step(games, self.actions(simulator, games))[0])
+            asked = {"games": GameRows(live, np.full(len(live), move == 0), len(states))} if has_memory else {}
+            as_bytes(states)[live] = as_bytes(simulator.step(games, self.actions(simulator, games, **asked))[0])
             placed[live] += 1
         return states, placed
 
@@ -47,46 +77,26 @@ class Policy(ABC):
         return Simulator(rules, self.features, jobs)
 
     def to_json(self) -> dict[str, Any]:
-        """The fields of its file, besides the kind and the rules."""
+        """What its file is to hold: numbers, text, lists, dicts, and arrays or tensors, which come back as lists."""
         raise Refusal(f"a {type(self).__name__} cannot be saved")
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
         """The inverse of `to_json`. Damage may raise ValueError, KeyError or TypeError."""
-        raise Refusal(f"a {cls.__name__} cannot be loaded")
+        raise Refusal(f"a {cls.__name__} cannot be loaded: it has `to_json` but no `from_json`")
 
 
-@dataclass(frozen=True)
-class FunctionPolicy(Policy):
-    """A user's function from a batch of the environment's observations, and their masks, to actions."""
-
-    function: PolicyFunction
-    rules: Rules
-    features: tuple[str, ...]
-    observation: str = "features"
-
-    def __post_init__(self) -> None:
-        if self.observation not in OBSERVATIONS:
-            raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {self.observation!r}")
-
-    def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
-        after = simulator.afterstates(states, boards=self.observation == "afterstates")
-        observations: Any = after.boards if self.observation == "afterstates" else after.features
-        if self.observation == "board":
-            observations = {"board": simulator.boards(states), "piece": states["piece"].astype(np.int64)}
-        return np.asarray(self.function(observations, after.mask))
-
-
-def as_policy(
-    policy: Policy | PolicyFunction, rules: Rules | None, features: str | Sequence[str], observation: str
-) -> Policy:
-    """A `Policy` as it is, or a function as one that gets these observations."""
-    if isinstance(policy, Policy):
-        return policy
-    if not callable(policy):
-        raise Refusal(f"policy must come from load_policy, or be a function of observations and masks: {policy!r}")
-    rules = Rules() if rules is None else rules
-    return FunctionPolicy(policy, rules, feature_names(features, rules.width), observation)
+def actions_on_boards(policy: Policy, observations: Any) -> Any:
+    """A policy's action for one of the environment's `"board"` observations, or its actions for a batch."""
+    if not isinstance(observations, Mapping) or not {"board", "piece"} <= observations.keys():
+        raise Refusal('this policy reads the board itself: make the environment with observation="board"')
+    boards = np.asarray(observations["board"])
+    if boards.ndim not in (2, 3):
+        raise Refusal(f"the observation must hold one board or a batch of them, not shape {boards.shape}")
+    height, width = boards.shape[-2:]
+    simulator = policy.simulator(dataclasses.replace(policy.rules, width=width, height=height), 1)
+    states = simulator.from_boards(boards.reshape(-1, height, width), observations["piece"], seed=0)
+    return policy.actions(simulator, states).clip(0).reshape(boards.shape[:-2])[()]  # a lost game has none
 
 
 def best_safe(scores: NDArray[np.floating], masks: ArrayLike) -> Any:

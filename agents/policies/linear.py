@@ -1,6 +1,5 @@
 """Policies that play the safe placement with the greatest weighted sum of features, the published ones among them."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from agents.policies.base import Policy, best_safe, plays_compiled
 from regression.errors import Refusal
+from regression.storage import converted
 from tetris_gym import Rules, Simulator
-from tetris_gym.features import feature_names, one_policy
+from tetris_gym.features import Features, feature_list, feature_names, one_policy
 from tetris_gym.states import States
 
 # Each feature set's weights, in its order. BCTS is from Thiery and Scherrer (2009), DT from Scherrer et al. (2015).
@@ -27,10 +27,11 @@ class LinearPolicy(Policy):
 
     kind = "linear"
 
-    def __init__(self, weights: ArrayLike, features: str | Sequence[str] = "bcts", rules: Rules | None = None) -> None:
+    def __init__(self, weights: ArrayLike, features: Features = "bcts", rules: Rules | None = None) -> None:
         self.rules = Rules() if rules is None else rules
-        self.features = feature_names(features, self.rules.width)
-        self._scoring_weights = one_policy(weights, self.features)
+        self.features = feature_list(features, self.rules.width)
+        self.feature_names = feature_names(self.features, self.rules.width)
+        self._scoring_weights = one_policy(weights, self.feature_names)
         self.weights = np.array(weights, np.float64)
         self.weights.flags.writeable = False
 
@@ -40,8 +41,9 @@ class LinearPolicy(Policy):
     def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
         """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them."""
         features = np.asarray(observations, np.float32)
-        if features.ndim < 2 or features.shape[-1] != len(self.features):
-            raise Refusal(f"the policy needs the features {', '.join(self.features)}, but got shape {features.shape}")
+        if features.ndim < 2 or features.shape[-1] != len(self.feature_names):
+            names = ", ".join(self.feature_names)
+            raise Refusal(f"the policy needs the features {names}, but got shape {features.shape}")
         scores = (features * self._scoring_weights).cumsum(-1)[..., -1]  # unlike `sum`, in the engine's order
         return best_safe(scores, masks)
 
@@ -54,7 +56,8 @@ class LinearPolicy(Policy):
         return simulator.play(states, self.weights, max_pieces)
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
-        if rules.width != self.rules.width and any(name.startswith("height_") for name in self.features):
+        by_column = any(isinstance(name, str) and name.startswith("height_") for name in self.features)
+        if by_column and rules.width != self.rules.width:
             raise Refusal(f"the policy weighs each column of a board {self.rules.width} wide, not {rules.width}")
         return super().simulator(rules, jobs)
 
@@ -63,7 +66,7 @@ class LinearPolicy(Policy):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
-        return cls(stored["weights"], stored["features"], rules)
+        return cls(converted(stored["weights"], list[float]), stored["features"], rules)
 
 
 def published(name: str) -> LinearPolicy:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from agents.policies.base import Policy, best_safe
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
-from tetris_gym.features import feature_names
+from tetris_gym.features import Features, feature_list
 from tetris_gym.states import States
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -26,11 +26,11 @@ class MlpPolicy(Policy):
     def __init__(
         self,
         layers: Sequence[tuple[ArrayLike, ArrayLike]],
-        features: str | Sequence[str] = "bcts",
+        features: Features = "bcts",
         rules: Rules | None = None,
     ) -> None:
         self.rules = Rules() if rules is None else rules
-        self.features = feature_names(features, self.rules.width)
+        self.features = feature_list(features, self.rules.width)
         self.layers = [(_numbers(weights), _numbers(biases)) for weights, biases in layers]
         size = self.rules.actions * len(self.features)
         for number, (weights, biases) in enumerate(self.layers, 1):

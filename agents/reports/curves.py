@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -96,9 +97,10 @@ class Curve:
 
 
 def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT) -> Curve:
-    """Read a curve.csv, ours or a user's. If it has a column of rules, they must be these."""
+    """Read a user's curve, or that of a folder which `train` wrote. If it states its rules, they must be these."""
     from regression.tables.reading import read_table
 
+    path = Path(path, "curve.csv") if Path(path).is_dir() else path
     required, optional = Point._fields[:5], Point._fields[5:]
     frame = read_table(path, required, others=True, numbers=required, format=format)
     extra = {str(name).lower().replace(" ", "_"): name for name in frame.columns[5:]}

@@ -90,7 +90,7 @@ def _plot(comparisons: Mapping[str, Comparison]) -> "Figure":
     figure = Figure(figsize=(11, 8), dpi=90, layout="constrained")
     for row, comparison in zip(figure.subplots(len(comparisons), 2), comparisons.values(), strict=True):
         for axes, against in zip(row, ("nominal_calls", "calls"), strict=True):
-            draw_curves(axes, comparison.curves, against)
+            draw_curves(axes, comparison.curves, against, log=False)
             axes.set_title(str(comparison.rules))
             handles = axes.get_legend().legend_handles
             axes.get_legend().remove()

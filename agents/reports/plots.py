@@ -1,12 +1,14 @@
 """Plots of learning curves."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.reports.curves import Checkpoint, Curve
+from regression.errors import Refusal
 from tetris_gym import Rules
 
 if TYPE_CHECKING:
@@ -18,53 +20,92 @@ AXIS_LABELS = {
     "nominal_calls": "Nominal calls to the generative model",
     "seconds": "Seconds of training",
 }
+_DASHES = ("--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)))
+_LONG_TITLE = 40  # characters of the rules
 
 
-def draw_curves(axes: "Axes", curves: Mapping[str, Curve], against: str) -> None:
-    """Mean scores with bands of one standard error, against `calls`, `nominal_calls` or `seconds`."""
+def draw_curves(
+    axes: "Axes",
+    curves: Mapping[str, Curve],
+    against: str,
+    references: Mapping[str, Curve] | None = None,
+    log: bool | None = None,
+) -> None:
+    """Mean scores with bands of one standard error, against `calls`, `nominal_calls` or `seconds`.
+
+    `references` are level lines. The scores have a log axis if `log` says so, or else where they span two decades.
+    """
     from matplotlib.ticker import StrMethodFormatter
 
-    handles, labels, finals = [], [], []
-    efforts: list[float] = []
-    for label, curve in curves.items():
-        table = dict(zip(Checkpoint._fields, np.transpose(curve.checkpoints()), strict=True))
-        x, mean, error = table[against], table["mean_lines"], table["std_error"]
-        bound = table["is_lower_bound"] > 0
-        (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~bound)
-        axes.plot(x[bound], mean[bound], "^", color=line.get_color(), markerfacecolor="none")
-        labels.append(f"{label} (triangles: lower bounds)" if bound.any() else label)
-        axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
-        handles.append(line)
-        efforts.extend(x)
-        finals.append(mean[-1])
-    estimated = any(curve.has_estimates for curve in curves.values())
-    _choose_scales(axes, np.array(efforts), np.array(finals), estimated)
+    if against not in AXIS_LABELS:
+        raise Refusal(f"against must be one of {', '.join(AXIS_LABELS)}, not {against!r}")
+    references = references or {}
+    legend = [_draw_curve(axes, label, curve, against) for label, curve in curves.items()]
+    legend += [_draw_level(axes, *reference, dashes) for reference, dashes in zip(references.items(), cycle(_DASHES))]
+
+    every = [*curves.values(), *references.values()]
+    _scale_efforts(axes, np.array([getattr(at, against) for curve in curves.values() for at in curve.checkpoints()]))
+    _scale_scores(axes, np.array([at.mean_lines for curve in every for at in curve.checkpoints()]), log)
+    estimated = any(curve.has_estimates for curve in every)
     axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared, estimated" if estimated else "Mean lines cleared")
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.15g}"))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    for text in axes.legend(handles, labels, frameon=False, fontsize="small").get_texts():
+    for text in axes.legend(*zip(*legend, strict=True), frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
 
 
-def _choose_scales(axes: "Axes", efforts: NDArray[np.float64], finals: NDArray[np.float64], estimated: bool) -> None:
-    """Logarithmic where the calls or seconds span decades, and for estimates or a score that dwarfs the others."""
+def _draw_curve(axes: "Axes", label: str, curve: Curve, against: str) -> tuple[Any, str]:
+    table = dict(zip(Checkpoint._fields, np.transpose(curve.checkpoints()), strict=True))
+    x, mean, error = table[against], table["mean_lines"], table["std_error"]
+    bound = table["is_lower_bound"] > 0
+    (line,) = axes.plot(x, mean, marker="o", markersize=3.5, markevery=~bound)
+    axes.plot(x[bound], mean[bound], "^", color=line.get_color(), markerfacecolor="none")
+    axes.fill_between(x, (mean - error).clip(0), mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
+    return line, f"{label} (triangles: lower bounds)" if bound.any() else label
+
+
+def _draw_level(axes: "Axes", label: str, curve: Curve, dashes: Any) -> tuple[Any, str]:
+    level = curve.checkpoints()[-1]
+    line = axes.axhline(level.mean_lines, color="0.3", linestyle=dashes, linewidth=1.1)
+    if level.std_error > 0:
+        low, high = max(level.mean_lines - level.std_error, 0), level.mean_lines + level.std_error
+        axes.axhspan(low, high, color="0.3", alpha=0.1, linewidth=0)
+    return line, f"{label} (a lower bound)" if level.is_lower_bound else label
+
+
+def _scale_efforts(axes: "Axes", efforts: NDArray[np.float64]) -> None:
     least_positive = efforts.min(where=efforts > 0, initial=np.inf)
-    if efforts.max() > 30 * least_positive:
+    if efforts.max(initial=0) > 30 * least_positive:
         if efforts.min() > 0:
             axes.set_xscale("log")
         else:
             axes.set_xscale("symlog", linthresh=least_positive)
-    if estimated or finals.max() > 8 * max(np.median(finals), 2_000):
-        axes.set_yscale("symlog", linthresh=10)
-        axes.set_ylim(top=2 * axes.dataLim.ymax)
 
 
-def plot_curves(curves: Mapping[str, Curve], against: str, rules: Rules) -> "Figure":
+def _scale_scores(axes: "Axes", scores: NDArray[np.float64], log: bool | None) -> None:
+    """A policy may clear no line at all, so a log axis is linear below 1."""
+    top = max(axes.dataLim.ymax, scores.max(), 1)
+    if not (scores.max() >= 100 * max(scores.min(), 1) if log is None else log):
+        axes.set_ylim(0, 1.05 * top)
+    elif scores.min() >= 1:
+        axes.set(yscale="log", ylim=(scores.min() / 2, 2 * top))
+    else:
+        axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+        axes.set_ylim(0, 2 * top)
+
+
+def plot_curves(
+    curves: Mapping[str, Curve],
+    against: str,
+    rules: Rules,
+    references: Mapping[str, Curve] | None = None,
+    log: bool | None = None,
+) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 4.6), dpi=110, layout="constrained")
-    axes = figure.add_subplot(title=f"Mean and standard error over replications ({rules})")
-    draw_curves(axes, curves, against)
+    space = "\n" if len(str(rules)) > _LONG_TITLE else " "
+    axes = figure.add_subplot(title=f"Mean and standard error over replications{space}({rules})")
+    draw_curves(axes, curves, against, references, log)
     return figure

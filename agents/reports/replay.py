@@ -5,16 +5,22 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.policies.base import Policy
+from agents.policies.function import PolicyFunction, as_policy
 from agents.scoring.referee import Referee
+from regression.errors import Refusal
 from regression.storage import write_atomic
 from tetris_gym import PIECES, Rules, Simulator, rendering
+from tetris_gym.features import Features
+from tetris_gym.rules import NO_CAP, whole_number
 
+CLIP_PIECES = 100
 MAX_CLIP_PIECES = 500  # Pillow holds every frame of a GIF in memory
 
 
@@ -23,6 +29,37 @@ class Scene(NamedTuple):
     piece: int  # the one to be placed next
     lines: int
     lost: bool
+
+
+def watch(
+    policy: Policy | PolicyFunction,
+    gif: str | os.PathLike[str] | None = None,
+    *,
+    fps: float = 5.0,
+    seed: int = 0,
+    max_pieces: int | None = None,
+    rules: Rules | None = None,
+    features: Features = "bcts",
+    observation: str = "features",
+) -> Scene:
+    """Show a policy's game in the terminal, or save a clip of it. Returns the last scene.
+
+    Args:
+        policy: Anything that `evaluate` takes, with the same `rules`, `features` and `observation`.
+        gif: Save a clip here instead of showing the game.
+        fps: Frames a second.
+        seed: Picks the game: the first that `evaluate` plays with this seed.
+        max_pieces: Stop after this many pieces. A clip has 100 by default, and at most 500.
+    """
+    if not fps >= 0.1:
+        raise Refusal(f"fps must be at least 0.1, not {fps}")
+    if max_pieces is not None:
+        whole_number("max_pieces", max_pieces, 1, MAX_CLIP_PIECES if gif else NO_CAP)
+    if gif and Path(gif).suffix.lower() != ".gif":
+        raise Refusal(f"the clip's name must end in .gif, not {gif}")
+    player = as_policy(policy, rules, features, observation)
+    game = scenes(player, rules or player.rules, seed, max_pieces or (CLIP_PIECES if gif else None))
+    return save_clip(game, gif, fps) if gif else show(game, fps)
 
 
 def scenes(policy: Policy, rules: Rules, seed: int, max_pieces: int | None) -> Iterator[Scene]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.policies.base import Policy, PolicyFunction, as_policy
+from agents.policies.base import Policy
+from agents.policies.function import PolicyFunction, as_policy
 from agents.scoring.capped import whole_game_mean
 from agents.scoring.referee import Games, Referee
 from agents.scoring.statistics import Interval, format_score, standard_error
 from regression.progress import Advance, duration, optional_progress
 from regression.replications.workers import Result, Workers
 from tetris_gym import Rules
+from tetris_gym.features import Features
 from tetris_gym.rules import NO_CAP, whole_number
 
 LONG_GAMES_ADVICE = "Games can last for hours on tall boards: `estimate` takes seconds, and --max-pieces caps them"
@@ -111,7 +112,7 @@ def evaluate(
     scheduler: str | None = None,
     progress: bool | Advance = False,
     replication: int = 0,
-    features: str | Sequence[str] = "bcts",
+    features: Features = "bcts",
     observation: str = "features",
 ) -> Evaluation:
     """Play `games` games, each to its end, so that long ones count as much as short ones.

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.policies.base import Policy, plays_compiled
+from agents.policies.base import GameRows, Policy, plays_compiled
+from agents.policies.function import FunctionPolicy
 from regression.errors import Refusal
 from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
+from tetris_gym.players import Calling, checked_actions, name_of, remembers
 from tetris_gym.rules import whole_number
 from tetris_gym.states import MAX_GAMES, States, as_bytes
 
@@ -38,6 +40,8 @@ class Referee:
         self._policys_simulator = policy.simulator(rules, jobs)
         if self._policys_simulator.rules != rules:
             raise Refusal(f"the policy's simulator has other rules ({self._policys_simulator.rules}), not {rules}")
+        self._name = name_of(policy.function if isinstance(policy, FunctionPolicy) else policy)
+        self._remembers = remembers(policy)
         self._simulator = Simulator(rules, ["landing_height"], jobs)
 
     def deal(self, count: int, seed: int, replication: int = 0) -> Games:
@@ -65,12 +69,10 @@ class Referee:
         """Ask the policy for an action in each of the `live` games, and play it in place. Returns the actions."""
         shown, placed = games.states.take(live), games.placed[live]
         shown["generator"] = games.decoys[live] + placed.view(np.uint64) * _DECOY_STRIDE
-        actions = np.asarray(self.policy.actions(self._policys_simulator, shown))
-        if actions.shape != live.shape:
-            raise Refusal(
-                f"the policy gets a batch of {len(live)} games and must return an action for each, but returned"
-                f" shape {actions.shape}"
-            )
+        asked = {"games": GameRows(live.copy(), placed == 0, len(games.states))} if self._remembers else {}
+        with Calling("policy", self._name):
+            returned = self.policy.actions(self._policys_simulator, shown, **asked)
+        actions = checked_actions(self._name, returned, len(live), self.rules.actions)
         before = games.states.take(live)
         after, _ = self._simulator.step(before, actions)
         as_bytes(games.states)[live] = as_bytes(after)

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Values = Sequence[float] | NDArray[Any]
+
+_BOOTSTRAP_VALUES = 1 << 20  # in memory at once
 
 
 class Interval(NamedTuple):
@@ -41,6 +44,19 @@ def difference_interval(own: Values, other: Values) -> Interval:
     total = float(variances.sum())
     freedom = total**2 / (variances**2 / [len(own) - 1, len(other) - 1]).sum() if total > 0 else 1
     return _t_interval(float(np.mean(own) - np.mean(other)), math.sqrt(total), freedom)
+
+
+def interquartile_mean(values: Values) -> Interval:
+    """The mean of the middle half of independent values, with its percentile bootstrap interval."""
+    from scipy import stats
+
+    middle_mean = partial(stats.trim_mean, proportiontocut=0.25)
+    ordered = np.sort(values)  # so that the interval does not depend on their order
+    if len(ordered) < 2:
+        return UNKNOWN._replace(estimate=float(ordered[0]))
+    batch = math.ceil(_BOOTSTRAP_VALUES / len(ordered))
+    found = stats.bootstrap([ordered], middle_mean, vectorized=True, batch=batch, method="percentile", rng=0)
+    return Interval(float(middle_mean(ordered)), *map(float, found.confidence_interval))
 
 
 def _t_interval(estimate: float, error: float, freedom: float) -> Interval:

@@ -24,6 +24,7 @@ def train(
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
+    tensorboard: bool = False,
     description: str = "Replications",
 ) -> Training:
     """Run independent replications of `learner`, scoring each at its checkpoints on games that it never sees.
@@ -38,8 +39,9 @@ def train(
         jobs: Cores; None means all. The results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
         fresh: Remove the results in `out` and start again, as is needed after an edit to the learner.
+        tensorboard: Also write the scores and the logged scalars for TensorBoard, which needs that extra.
     """
     rules = Rules() if rules is None else rules
     games = learner.scoring_games if games is None else games
     terms = Terms(rules, seed, games, curve_games, max_pieces, score, precision)
-    return Plan(learner, out, terms, replications, jobs, scheduler, fresh).carry_out(description)
+    return Plan(learner, out, terms, replications, jobs, scheduler, fresh, tensorboard).carry_out(description)

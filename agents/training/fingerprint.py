@@ -5,20 +5,18 @@ import dis
 import functools
 import hashlib
 import importlib.util
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from regression.replications.folder import Method
+from regression.replications.parcels import OUR_PACKAGES, is_users
 
-OUR_PACKAGES = ("agents", "regression", "tetris_gym")
 _CONSTANTS = (type(None), int, float, complex, str, bytes, range, slice, PurePath, Enum, np.generic)
 _MUTABLE = (list, dict, set, np.ndarray)
 
@@ -26,13 +24,15 @@ _MUTABLE = (list, dict, set, np.ndarray)
 _first_seen: dict[int, tuple[Any, list[Any]]] = {}
 
 
-def method_of(kind: type) -> Method:
-    """Our own learners state their revision. Any other is known by a fingerprint of its code."""
+def method_of(kind: type, functions: Sequence[Any] = ()) -> Method:
+    """Our own learners state their revision. Any other, and `functions` among the settings, get a fingerprint."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("agents.") and "revision" in vars(base)]
     revision = vars(ours[0])["revision"] if ours else 1
-    if kind in ours:
+    code = [*([] if kind in ours else [kind]), *functions]
+    if not code:
         return Method(revision)
-    text = "\n".join(_Description(kind.__module__).of(kind))
+    description = _Description(kind.__module__)
+    text = "\n".join(line for part in code for line in description.of(part))
     return Method(revision, hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16])
 
 
@@ -143,11 +143,8 @@ class _Description:
 
     def _is_users(self, module: str) -> bool:
         package = module.partition(".")[0]
-        if module in (self._home, "__main__"):
-            return True
-        if package in OUR_PACKAGES or package in sys.stdlib_module_names:
-            return False
-        return package == self._home.partition(".")[0] or not _is_installed(package)
+        is_home = module == self._home or package == self._home.partition(".")[0]
+        return module == "__main__" or (is_home and package not in OUR_PACKAGES) or is_users(module)
 
 
 def _contents(container: Any) -> list[Any]:
@@ -168,13 +165,3 @@ def _with_inner_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _with_inner_code(constant)
-
-
-def _is_installed(package: str) -> bool:
-    module = sys.modules.get(package)
-    spec = importlib.util.find_spec(package) if module is None else module.__spec__
-    if spec is None:
-        return False
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    places = spec.submodule_search_locations or [spec.origin or ""]
-    return any(Path(place).is_relative_to(library) for place in places for library in libraries)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from agents.policies.base import Policy
 from agents.reports.curves import Curve
 from agents.scoring.games import describe_capping
 from agents.scoring.statistics import Interval, format_score, standard_error
+from agents.training.finals import Final
 from tetris_gym import Rules
 
 
@@ -23,13 +25,18 @@ class Training:
     learner: Learner
     rules: Rules
     curve: Curve
-    policies: list[Policy]  # the final one of each replication
+    finals: list[Final]
     lines: NDArray[np.int64]  # (replications, games): their scoring games, of which estimates have none
     figures: dict[str, float]  # means over replications
     whole_game_mean: Interval  # an estimate, where games were capped
     first_std_error: float  # of the first replication's own score
     reused: int = 0  # replications that the folder already held
     provenance: str | None = None  # what to know of those, if they come from an earlier release
+
+    @cached_property
+    def policies(self) -> list[Policy]:
+        """The final one of each replication."""
+        return [final.open() for final in self.finals]
 
     @property
     def scores(self) -> list[float]:

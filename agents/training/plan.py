@@ -10,16 +10,22 @@ from typing import Any
 import numpy as np
 
 from agents.learner import Learner
-from agents.policies.files import decode_policy
+from agents.policies.base import Policy
+from agents.policies.files import decode_policy, missing_code
 from agents.reports.curves import Curve, Point
 from agents.scoring.statistics import UNKNOWN, Interval, mean_interval, standard_error
+from agents.training.finals import Carried, Final
 from agents.training.folder import TrainingFolder, snapshot_name
 from agents.training.outcome import Training
+from agents.training.recorded import code_of
 from agents.training.replication import Replicate
+from agents.training.scalars import events_name
 from agents.training.scores import Score, Terms, has_long_games
+from regression.errors import Refusal
+from regression.replications.folder import START_AGAIN
 from regression.replications.stored import MAX_REPLICATIONS, Replications
 from regression.replications.workers import Result, Workers
-from regression.terminal import printable
+from regression.terminal import printable, require
 from tetris_gym.rules import whole_number
 from tetris_gym.threads import job_count
 
@@ -36,7 +42,14 @@ class Plan:
         jobs: int | None,
         scheduler: str | None,
         fresh: bool,
+        tensorboard: bool = False,
     ) -> None:
+        if not isinstance(learner, Learner):
+            raise Refusal(f"the learner must be an instance of a Learner, such as MLearning(), not {learner!r:.80}")
+        if tensorboard:
+            require("tensorboardX", "tensorboard")
+            if out is None:
+                raise Refusal("TensorBoard reads files, so it needs a folder as `out`")
         count, self.jobs = whole_number("replications", count, 1, MAX_REPLICATIONS), job_count(jobs)
         self.learner, self.terms, self.workers = learner, terms, Workers(self.jobs, scheduler)
         learner.check(terms.rules)
@@ -49,8 +62,12 @@ class Plan:
         self._chose_estimates = terms.score is None and self.terms.score == "estimate"
         # A Dask worker shares no disk with us.
         self.snapshots = {index: snapshot_name(index) for index in self.replications.missing if scheduler is None}
+        self.events = {index: events_name(index) for index in range(count) if tensorboard}
+        self._code = code_of(learner, terms.rules)
+        self._carried: dict[int, Carried | None] = {}
         if self.folder is not None:
-            self.folder.check_free(self.snapshots.values())
+            self.folder.check_free([*self.snapshots.values(), *self.events.values()])
+            self._check_rescoring(self.folder)
 
     def carry_out(self, description: str) -> Training:
         plays_whole_games = self.terms.score == "games" and self.terms.max_pieces is None
@@ -60,18 +77,24 @@ class Plan:
             print(printable(note), file=sys.stderr)
         with nullcontext() if self.folder is None else self.folder.held():
             if self.folder is not None:
-                self.folder.claim(self.snapshots.values())
+                self.folder.claim([*self.snapshots.values(), *self.events.values()])
             learning = {index: work.learn for index, work in self._work(self.replications.missing).items()}
             self.replications.say_reused(description)
-            self.replications.compute(learning, self.workers, description, advice)
+            self.replications.compute(learning, self.workers, description, advice, self._receive)
             if self.folder is None:
                 return self._collect()
 
             self.folder.remove(map(snapshot_name, range(self.replications.count)))
-            self._rescore(self.folder, description, advice)
+            self._rescore(description, advice)
             training = self._collect()
-            self.folder.write_reports(training, [result["tables"] for result in self.replications.in_order()])
+            self.folder.write_reports(training, self.replications.in_order())
+            if self.events:
+                self.folder.write_events(self.replications.in_order())
         return training
+
+    def _receive(self, index: int, learned: tuple[Result, Carried | None]) -> Result:
+        result, self._carried[index] = learned
+        return result
 
     def _default_score(self) -> Score:
         """Whole games, unless they would be very long. A folder that has played them keeps them."""
@@ -94,17 +117,38 @@ class Plan:
                 shows_progress=local and index == indices[0],
                 snapshot=folder.path / self.snapshots[index] if folder and index in self.snapshots else None,
                 stamp=folder.record.stamp if folder else None,
+                events=folder.path / self.events[index] if folder and local and self.events else None,
             )
             for index in indices
         }
 
-    def _rescore(self, folder: TrainingFolder, description: str, advice: str) -> None:
+    def _rescorable(self, result: Result) -> dict[int, Any]:
+        """By iteration, the stored policies of the stale checkpoints, where they can be opened."""
+        stale = self.terms.stale(result)
+        return {at["iteration"]: policy for at, policy in stale if policy and not missing_code(policy, self._code)}
+
+    def _check_rescoring(self, folder: TrainingFolder) -> None:
+        for result in self.replications.results.values():
+            folder.complete_points(result)
+            final = result["curve"][-1]
+            is_stale = any(point is final for point, _ in self.terms.stale(result))
+            if is_stale and final["iteration"] not in self._rescorable(result):
+                games, cap = final["games"], final["max_pieces"]
+                scoring = f"--games {games}" if games else f"--score estimate --precision {final['precision']}"
+                raise Refusal(
+                    f"{folder.path} has no policies that can be scored again: score as before ({scoring}, and"
+                    f" {'no cap' if cap is None else f'--max-pieces {cap}'}), {START_AGAIN}"
+                )
+
+    def _rescore(self, description: str, advice: str) -> None:
         """Score the stored policies on the games that are asked for now, where those differ."""
         results = self.replications.results
-        for result in results.values():
-            folder.complete_points(result)
-        stale = [index for index in sorted(results) if any(policy for _, policy in self.terms.stale(results[index]))]
-        jobs = {index: partial(work.rescore, results[index]) for index, work in self._work(stale).items()}
+        stale: dict[int, dict[int, Policy]] = {}
+        for index, result in sorted(results.items()):
+            for iteration, stored in self._rescorable(result).items():
+                stale.setdefault(index, {})[iteration] = decode_policy(stored, self._code)
+        works = self._work(list(stale))
+        jobs = {index: partial(work.rescore, results[index], stale[index]) for index, work in works.items()}
         self.replications.compute(jobs, self.workers, f"{description}, scored again", advice)
         if any(map(self.terms.stale, results.values())):
             note = f"{description}: the earlier checkpoints keep their scores, since their policies were not stored"
@@ -121,7 +165,7 @@ class Plan:
             self.learner,
             rules,
             Curve(points, rules),
-            [decode_policy(result["policy"]) for result in results],
+            [Final(result["policy"], self._carried.get(index), self._code) for index, result in enumerate(results)],
             np.array([result["lines"] for result in results], np.int64),
             {name: float(np.mean(values)) for name, values in figures.items()},
             _whole_game_mean(results),

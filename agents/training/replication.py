@@ -2,17 +2,22 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from agents.learner import Learner, Run
+import numpy as np
+
+from agents.learner import MAX_ITERATIONS, Learner, Run
 from agents.policies.base import Policy
-from agents.policies.files import decode_policy, encode_policy
+from agents.policies.files import Stored, decode_policy, encode_policy, features_as_code, missing_code, why_unsavable
+from agents.policies.function import as_policy
 from agents.scoring.statistics import format_score
 from agents.training import snapshots
+from agents.training.finals import Carried
+from agents.training.scalars import Row, event_file
 from agents.training.scores import Terms
 from agents.training.snapshots import Elapsed, StoredPoint
 from regression.errors import Refusal
@@ -24,12 +29,13 @@ SNAPSHOT_SECONDS = 20.0
 
 class StoredReplication(TypedDict):
     curve: list[StoredPoint]
-    policy: dict[str, Any]  # the final one
+    policy: dict[str, Any] | None  # the final one, unless it cannot be saved
     lines: list[int]  # of its scoring games; none for an estimate
     std_error: NotRequired[float]  # of those games, or of the estimate
     whole_game_mean: NotRequired[tuple[float, float, float]]  # their `Interval`
     figures: dict[str, float]
     tables: dict[str, list[list[Any]]]
+    scalars: NotRequired[list[dict[str, int | float]]]
 
 
 @dataclass(frozen=True)
@@ -43,67 +49,129 @@ class Replicate:
     shows_progress: bool
     snapshot: Path | None = None
     stamp: str | None = None  # of the folder, by which a snapshot is known to be this run's
+    events: Path | None = None  # for TensorBoard
 
-    def learn(self) -> dict[str, Any]:
+    def learn(self) -> tuple[dict[str, Any], Carried | None]:
+        """What is to be stored, and the final policy itself if that does not suffice to make it again."""
         run = Run(self.terms.rules, self.terms.seed, self.index, self.jobs)
         self.learner.check(run.rules)  # so that a fresh worker's imports are not timed as training
         elapsed = Elapsed()
         if self.snapshot and self.snapshot.exists():
             run.resumed, elapsed = snapshots.load(self.snapshot, self.stamp, self.index)
         last, checkpoints = self.learner.iterations, set(self.learner.checkpoints())
-        nominal = self.learner.nominal_calls(run.rules)
+        iterations = _timed(self.learner.learn(run), elapsed)
+        policy: Policy | None = None
 
-        with self._progress(last, elapsed.iteration) as advance:
+        board = nullcontext() if self.events is None else event_file(self.events, elapsed.scalars)
+        with self._progress(last, elapsed.iteration) as advance, board as events:
             saved, note = time.perf_counter(), ""
-            for count, (policy, calls) in enumerate(_timed(self.learner.learn(run), elapsed)):
-                iteration = elapsed.iteration
+            for count, outcome in enumerate(iterations):
+                policy, calls = self._checked(outcome)
                 if count == 0:
-                    _check_storable(policy, run)
-                if iteration in checkpoints or iteration == last:
-                    scored, details = self._score(policy, iteration, advance)
-                    point = {"iteration": iteration, "calls": int(calls), "seconds": elapsed.seconds}
-                    point["nominal_calls"] = int(calls) if nominal is None else nominal * iteration
-                    stored = {} if iteration == last else {"policy": encode_policy(policy)}
-                    elapsed.curve.append(point | scored | stored)  # type: ignore[arg-type]
-                    is_bound = scored["capped_games"] or scored["unconverged"]
-                    note = f"{format_score(scored['mean_lines'], math.nan, is_bound)} lines at iteration {iteration}"
-                if iteration == last:
-                    figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
-                    result = {"curve": elapsed.curve, "policy": encode_policy(policy), **details}
-                    return result | {"figures": figures, "tables": run.tables}
+                    self._try_out(policy, run)
+                row: Row = {"iteration": elapsed.iteration, "calls": calls, "seconds": elapsed.seconds}
+                scalars = run.take_scalars()
+                if elapsed.iteration == (last or MAX_ITERATIONS):
+                    break
+                if elapsed.iteration in checkpoints:
+                    point, _ = self._checkpoint(policy, row, False, advance)
+                    elapsed.curve.append(point)
+                    scalars["mean_lines"] = point["mean_lines"]
+                    note = _describe(point)
+                if scalars:
+                    elapsed.scalars.append(row | scalars)
+                    if events:
+                        events.add(row | scalars)
                 if self.snapshot and run.snapshot and time.perf_counter() - saved >= SNAPSHOT_SECONDS:
                     snapshots.save(self.snapshot, run.snapshot(), elapsed, self.stamp, self.index)
                     saved = time.perf_counter()
                 advance(1, note)
-        raise Refusal(f"{self.learner.name} stopped after {elapsed.iteration} of its {last} iterations")
+            if policy is None or elapsed.iteration < (last or 1):
+                raise Refusal(f"{self.learner.name} stopped after {elapsed.iteration} of its {last or 1} iterations")
 
-    def rescore(self, result: dict[str, Any]) -> dict[str, Any]:
-        """A stored result, with its stale checkpoints scored again where their policies were kept."""
-        stale = [(point, policy) for point, policy in self.terms.stale(result) if policy]
-        with self._progress(len(stale), 0) as advance:
-            for point, policy in stale:
-                scored, details = self._score(decode_policy(policy), point["iteration"], advance)
-                point.update(scored)
-                if point is result["curve"][-1]:
+            # A learner that does not state its iterations has had its last one recorded as an ordinary one.
+            point, details = self._checkpoint(policy, row, True, advance)
+            curve = [*_before(elapsed.curve, elapsed.iteration), point]
+            rows = [*_before(elapsed.scalars, elapsed.iteration), row | scalars | {"mean_lines": point["mean_lines"]}]
+        stored = _stored(policy)
+        figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
+        result = {"curve": curve, "policy": stored, **details, "figures": figures, "tables": run.tables}
+        return result | {"scalars": rows}, Carried(policy) if stored is None or missing_code(stored, ()) else None
+
+    def rescore(self, result: dict[str, Any], policies: dict[int, Policy]) -> dict[str, Any]:
+        """A stored result, with the checkpoints at these iterations scored again."""
+        points = {point["iteration"]: point for point in result["curve"]}
+        rows = {row["iteration"]: row for row in result.get("scalars", [])}
+        with self._progress(len(policies), 0) as advance:
+            for iteration, policy in policies.items():
+                final = points[iteration] is result["curve"][-1]
+                scored, details = self._score(policy, iteration, final, advance)
+                points[iteration].update(scored)
+                if iteration in rows:
+                    rows[iteration]["mean_lines"] = scored["mean_lines"]
+                if final:
                     result.update(details)
                 advance()
         return result
 
-    def _score(self, policy: Policy, iteration: int, advance: Advance) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _checked(self, outcome: Any) -> tuple[Policy, int]:
+        policy, calls = outcome if isinstance(outcome, tuple | list) and len(outcome) == 2 else (None, None)
+        if not isinstance(calls, int | float | np.number) or not 0 <= calls < 1e18:
+            raise Refusal(f"{self.learner.name} must yield a policy and its calls so far, not {outcome!r:.80}")
+        features = getattr(self.learner, "features", "bcts")
+        observation = getattr(self.learner, "observation", "features")
+        return as_policy(policy, self.terms.rules, features, observation), int(calls)
+
+    def _try_out(self, policy: Policy, run: Run) -> None:
+        """Fail at the first iteration on what would fail after the last."""
+        self.terms.try_out(policy)
+        to_json([run.figures, run.tables])
+        if (stored := _stored(policy)) is not None:
+            loaded = decode_policy(stored, [type(policy), features_as_code(policy.features, policy.rules)])
+            if to_json(_stored(loaded)) != to_json(stored):
+                raise Refusal(f"{type(policy).__name__}.from_json does not give back the policy that `to_json` saved")
+
+    def _checkpoint(self, policy: Policy, row: Row, final: bool, advance: Advance) -> tuple[Any, dict[str, Any]]:
+        """Its `StoredPoint`, and what a replication keeps of a final policy."""
+        scored, details = self._score(policy, int(row["iteration"]), final, advance)
+        nominal = self.learner.nominal_calls(self.terms.rules)
+        point = {**row, "nominal_calls": row["calls"] if nominal is None else nominal * row["iteration"], **scored}
+        if not final and (stored := _stored(policy)) is not None:
+            point["policy"] = stored
+        return point, details
+
+    def _score(
+        self, policy: Policy, iteration: int, final: bool, advance: Advance
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
         def show(n: float = 1, note: str = "") -> None:
             advance(0, f"scoring iteration {iteration}: {note}")
 
-        return self.terms.measure(policy, self.index, iteration == self.learner.iterations, self.jobs, show)
+        return self.terms.measure(policy, self.index, final, self.jobs, show)
 
     @contextmanager
-    def _progress(self, total: int, done: int) -> Iterator[Advance]:
+    def _progress(self, total: int | None, done: int) -> Iterator[Advance]:
         shown = progress(f"Replication {self.index}", total, done=done)
         with shown if self.shows_progress else nullcontext(lambda n=1, note="": None) as advance:
             yield advance
 
 
-def _timed(iterations: Iterator[tuple[Policy, int]], elapsed: Elapsed) -> Iterator[tuple[Policy, int]]:
+def _stored(policy: Policy) -> Stored | None:
+    return None if why_unsavable(policy) else encode_policy(policy)
+
+
+def _before(records: Iterable[Any], iteration: int) -> list[Any]:
+    return [record for record in records if record["iteration"] < iteration]
+
+
+def _describe(point: dict[str, Any]) -> str:
+    score = format_score(point["mean_lines"], math.nan, point["capped_games"] or point["unconverged"])
+    return f"{score} lines at iteration {point['iteration']}"
+
+
+def _timed(iterations: Iterable[Any], elapsed: Elapsed) -> Iterator[Any]:
     """Counts the learner's iterations and its own time, but not the time between them."""
+    if not isinstance(iterations, Iterable) or isinstance(iterations, tuple):
+        raise Refusal("a learner's `learn` must yield after each iteration, not return")
     start, cpu_start = time.perf_counter(), time.process_time()
     for outcome in iterations:
         elapsed.iteration += 1
@@ -111,9 +179,3 @@ def _timed(iterations: Iterator[tuple[Policy, int]], elapsed: Elapsed) -> Iterat
         elapsed.cpu_seconds += time.process_time() - cpu_start
         yield outcome
         start, cpu_start = time.perf_counter(), time.process_time()
-
-
-def _check_storable(policy: Policy, run: Run) -> None:
-    """Refuse at the first iteration what would fail after the last."""
-    decode_policy(encode_policy(policy))
-    to_json([run.figures, run.tables])

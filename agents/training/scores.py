@@ -5,12 +5,14 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from agents.policies.base import Policy
+from agents.policies.base import Policy, plays_compiled
 from agents.policies.linear import published
 from agents.scoring.games import evaluate
 from agents.settings import Within, check_settings
+from regression.errors import Refusal
 from regression.progress import Advance
 from tetris_gym import Rules
+from tetris_gym.players import remembers
 from tetris_gym.rules import MAX_SEED, NO_CAP, whole_number
 
 Score = Literal["games", "estimate"]
@@ -19,6 +21,7 @@ Games = Annotated[int, Within(1, 1_000_000)]
 PRECISION = 0.1
 ESTIMATE_PIECES = 500_000_000  # for one checkpoint, unless `max_pieces` is given
 _TRIAL_GAMES = 16
+_TRIED_GAMES = 3
 
 
 @dataclass
@@ -52,6 +55,13 @@ class Terms:
             for point in result["curve"]
             if any(point.get(name) != value for name, value in self.asked(point is final).items())
         ]
+
+    def try_out(self, policy: Policy) -> None:
+        """Raise now whatever its first move would raise when it is scored."""
+        if self.score == "estimate" and remembers(policy):
+            raise Refusal("a policy with a memory cannot be estimated: give --score games, perhaps with --max-pieces")
+        if not plays_compiled(policy):
+            evaluate(policy, _TRIED_GAMES, self.seed, rules=self.rules, max_pieces=1, jobs=1)
 
     def measure(
         self, policy: Policy, replication: int, final: bool, jobs: int, advance: Advance

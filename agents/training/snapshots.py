@@ -30,7 +30,7 @@ class StoredPoint(TypedDict):
     max_pieces: NotRequired[int | None]
     precision: NotRequired[float | None]  # that was asked of an estimate
     unconverged: NotRequired[int]
-    policy: NotRequired[dict[str, Any]]
+    policy: NotRequired[dict[str, Any]]  # unless it cannot be saved
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Elapsed:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     curve: list[StoredPoint] = field(default_factory=list)
+    scalars: list[dict[str, int | float]] = field(default_factory=list)
 
 
 class _Header(TypedDict):
@@ -49,6 +50,7 @@ class _Header(TypedDict):
     seconds: float
     cpu_seconds: float
     curve: list[StoredPoint]
+    scalars: NotRequired[list[dict[str, int | float]]]
     stamp: NotRequired[str | None]
     index: NotRequired[int]
     arrays: NotRequired[list[str]]
@@ -78,5 +80,6 @@ def load(file: Path, stamp: str | None, index: int) -> tuple[Arrays, Elapsed]:
                 raise Refusal("it comes from another run")
             if header.get("arrays", sorted(arrays)) != sorted(arrays):
                 raise Refusal("it lacks some of the learner's arrays")
-            return arrays, Elapsed(header["iteration"], header["seconds"], header["cpu_seconds"], header["curve"])
+            times = header["seconds"], header["cpu_seconds"]
+            return arrays, Elapsed(header["iteration"], *times, header["curve"], header.get("scalars", []))
     raise Refusal(f"{file} comes from a newer stew-tetris: upgrade")

@@ -173,8 +173,9 @@ class ResultsFolder:
             file = self.path / name
             if file.exists():
                 file.unlink()
-                if file.parent != self.path and not any(file.parent.iterdir()):
-                    file.parent.rmdir()
+                for folder in Path(name).parents[:-1]:
+                    if not any((self.path / folder).iterdir()):
+                        (self.path / folder).rmdir()
 
     def _save(self, files: set[str]) -> None:
         self._ours = files

@@ -38,9 +38,9 @@ class Replications:
         self._releases: dict[int, str | None] = {}
         if folder is not None:
             for index in range(count):
-                if folder.holds(_name(index)):
+                if folder.holds(result_name(index)):
                     self._read(folder, index, check)
-            folder.check_free(map(_name, self.missing))
+            folder.check_free(map(result_name, self.missing))
             if self.missing and not folder.same_method:
                 raise Refusal(
                     f"{folder.path} holds {len(self.results):,} of the {count:,} results, from an earlier version of"
@@ -75,15 +75,22 @@ class Replications:
             note = f"{description}: reused {self.reused:,} of {self.count:,} from {self.folder.path}"
             print(printable(note), file=sys.stderr)
 
-    def compute(self, jobs: Mapping[int, Job], workers: Workers, description: str, advice: str = "") -> None:
-        """Run these jobs, and keep each one's result under its index as soon as it is done."""
+    def compute(
+        self,
+        jobs: Mapping[int, Job],
+        workers: Workers,
+        description: str,
+        advice: str = "",
+        receive: Callable[[int, Any], Result] = lambda index, result: result,
+    ) -> None:
+        """Run these jobs, and keep what `receive` makes of each one's result as soon as it is done."""
         if not jobs:
             return
         if self.folder is not None:
-            self.folder.claim(map(_name, jobs))
+            self.folder.claim(map(result_name, jobs))
         with progress(description, len(jobs), advice) as advance, closing(workers.run(jobs)) as finished:
             for index, result in finished:
-                self.results[index] = json.loads(to_json(result))  # as it will read back
+                self.results[index] = json.loads(to_json(receive(index, result)))  # as it will read back
                 if self.folder is not None:
                     self._write(self.folder, index)
                 advance()
@@ -91,11 +98,11 @@ class Replications:
     def _write(self, folder: ResultsFolder, index: int) -> None:
         origin = {"stamp": folder.record.stamp, "release": self._releases.get(index, release())}
         stored = {"index": index, **origin, "result": self.results[index]}
-        file = folder.file(_name(index))
+        file = folder.file(result_name(index))
         write_json(file, REPLICATION_FORMAT, stored, REPLICATION_VERSION, limit=MAX_REPLICATION_BYTES, indent=None)
 
     def _read(self, folder: ResultsFolder, index: int, check: Callable[[Result], object]) -> None:
-        file = folder.path / _name(index)
+        file = folder.path / result_name(index)
         stored: dict[str, Any] = read_json(file, REPLICATION_FORMAT, REPLICATION_VERSION, MAX_REPLICATION_BYTES)
         with blaming(file, "delete it to run that one again"):
             if stored.get("index") != index or not isinstance(stored.get("result"), dict):
@@ -106,5 +113,5 @@ class Replications:
         self.results[index], self._releases[index] = stored["result"], stored.get("release")
 
 
-def _name(index: int) -> str:
+def result_name(index: int) -> str:
     return f"replications/{index:04d}.json"

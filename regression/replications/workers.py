@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from regression.errors import Refusal
+from regression.replications.parcels import Parcel, users_modules
 from regression.terminal import require
 
 Result = dict[str, Any]
@@ -43,7 +44,13 @@ class Workers:
         require("distributed", "dask")
         from regression.replications.cluster import run_on_cluster
 
-        return run_on_cluster(self.scheduler, [partial(_alone_in_the_process, *job) for job in jobs.items()])
+        parcels = _packed(jobs)
+        return run_on_cluster(self.scheduler, [partial(_alone_in_the_process, *job) for job in parcels.items()])
+
+
+def _packed(jobs: Mapping[int, Job]) -> dict[int, Job]:
+    modules = users_modules()
+    return {index: Parcel(job, modules) for index, job in jobs.items()}
 
 
 def _numbered(index: int, job: Job) -> tuple[int, Any]:
@@ -85,7 +92,7 @@ def _run_locally(jobs: Mapping[int, Job], processes: int | None) -> Finished:
 
     from concurrent.futures.process import BrokenProcessPool
 
-    left, fruitless = dict(jobs), 0
+    left, fruitless = _packed(jobs), 0
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_serve, initargs=(os.getpid(),)):
         while left:
             try:

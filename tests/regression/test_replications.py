@@ -218,10 +218,13 @@ def test_a_dask_cluster_gives_the_local_results(expected, tmp_path, monkeypatch)
             assert found[0].summary() | {"seconds": 0} == found[1].summary() | {"seconds": 0}
 
             (tmp_path / "here").mkdir()
-            (tmp_path / "here" / "only_here.py").write_text("def task(index): return {}")
             monkeypatch.syspath_prepend(tmp_path / "here")
-            with pytest.raises(OSError, match=r"cannot load the work .*only_here.* install"):
-                run(importlib.import_module("only_here").task, 1, scheduler=address)
+            # A user's module travels with the job, unless it holds something that cannot.
+            for name, held in (("only_here", "7"), ("locked", "__import__('threading').Lock()")):
+                (tmp_path / "here" / f"{name}.py").write_text(f"HELD = {held}\ndef task(index): return {{'a': HELD}}")
+            assert run(importlib.import_module("only_here").task, 1, scheduler=address) == [{"a": 7}]
+            with pytest.raises(OSError, match=r"cannot load the work .*locked.* install"):
+                run(importlib.import_module("locked").task, 1, scheduler=address)
 
             with pytest.raises(OSError, match="Dask cluster failed"):
                 run(lambda index: os.kill(pid, signal.SIGKILL) or time.sleep(60), 1, scheduler=address)

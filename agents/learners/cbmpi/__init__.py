@@ -11,9 +11,9 @@ from agents.learners.cbmpi.classifier.fit import Floats, Regret, minimize
 from agents.learners.cbmpi.start_states import Heights, sample_start_states
 from agents.learners.cbmpi.value_function import ValueFunction
 from agents.policies.linear import LinearPolicy
-from agents.settings import Within, check_settings
+from agents.settings import Within, check_settings, describe_features
 from tetris_gym import Rules, Simulator
-from tetris_gym.features import feature_names
+from tetris_gym.features import Features, feature_names
 from tetris_gym.states import States
 
 MAX_STATES = 1_000_000
@@ -29,7 +29,7 @@ class CBMPI(Learner):
         states: N, the start states of each iteration.
         rollouts: M, the rollouts from each action of each state.
         steps: m, the pieces that a rollout places after its first.
-        features: A feature set, or feature names separated by commas.
+        features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
         heights: The start states are BCTS's: its highest hundredth, which gives the published score, or about
             uniform in height, as the paper describes them.
         generations: The most that CMA-ES takes in one iteration.
@@ -39,7 +39,7 @@ class CBMPI(Learner):
     states: Annotated[int, Within(1, MAX_STATES)] = 42_000
     rollouts: Annotated[int, Within(1, 100)] = 1
     steps: Annotated[int, Within(1, 999)] = 5
-    features: str = "dt"
+    features: Features = "dt"
     heights: Heights = "highest"
     generations: Annotated[int, Within(1, 10_000)] = 10
 
@@ -79,6 +79,7 @@ class CBMPI(Learner):
 
             # The greedy step. The exact minimum follows the rollouts' noise, so the search is short and narrows.
             weights = minimize(loss, weights, max(0.5 / iteration, 0.1), self.generations, rng)
+            run.log(rollout_value=greedy_values.mean())
             yield LinearPolicy(weights, self.features, run.rules), simulator.calls
 
     def action_values(
@@ -99,7 +100,7 @@ class CBMPI(Learner):
 
     @property
     def told(self) -> str:
-        return f"{self.features} features; start states from games of BCTS (heights: {self.heights})"
+        return f"{describe_features(self.features)} features; start states from games of BCTS (heights: {self.heights})"
 
     def check(self, rules: Rules) -> None:
         feature_names(self.features, rules.width)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from regression.errors import Refusal
 
 CRITIC_UNITS = 32
+OWN_BOUND = 100.0  # stands in for that of a user's feature, which has none
 LEAST_VARIANCE = 1e-3  # so that a feature which never varies gets no endless step
 
 
@@ -23,7 +24,7 @@ class AfterstateNetworks(nn.Module):
         self.axes = nn.Buffer(torch.eye(space.shape[1]) / 10)
         self.offset = nn.Parameter(torch.zeros(space.shape[1]))
         # The root of a feature's bound is a fair guess at its usual size.
-        self.scale = nn.Buffer(torch.as_tensor(space.high[0]).rsqrt())
+        self.scale = nn.Buffer(torch.as_tensor(space.high[0]).nan_to_num(posinf=OWN_BOUND).rsqrt())
         self.critic = nn.Sequential(nn.Linear(space.shape[1], CRITIC_UNITS), nn.ReLU())
 
     @property
@@ -57,8 +58,8 @@ class AfterstateNetworks(nn.Module):
         return self(observations)[1]
 
     def _chances(self, rows: Tensor, logits: Tensor) -> Tensor:
-        """(N, 1, A). SB3 gives the networks no mask, but masked rows are zeros, and no feature is negative."""
-        return logits.masked_fill(rows @ self.scale == 0, -1e8).softmax(-1)[:, None]
+        """(N, 1, A). SB3 gives the networks no mask, but masked rows are zeros."""
+        return logits.masked_fill(rows.abs() @ self.scale == 0, -1e8).softmax(-1)[:, None]
 
 
 class AfterstatePolicy(MaskableActorCriticPolicy):
@@ -72,7 +73,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
         """Called for each step that is collected. The critic gets no mask, so it must be able to read it off `obs`."""
         if action_masks is not None:
             safe = torch.as_tensor(action_masks, dtype=torch.bool, device=obs.device).view(obs.shape[:2])
-            if obs.min() < 0 or obs.sum(-1)[~safe].any():
+            if obs.abs().sum(-1)[~safe].any():
                 raise Refusal(
                     "AfterstatePolicy needs the game's own observations, in which masked rows are zeros:"
                     " give VecNormalize norm_obs=False"

@@ -115,7 +115,7 @@ class ValueIteration(Learner):
                     # v(s) = log(discount × the mean over pieces of exp(v of the best afterstate))
                     targets = np.log(self.discount * np.exp(values).mean(1))
                     for boards in _both_ways(games, run.rules.width):
-                        network.fit(*patterns(simulator, boards), targets, self._rate(sweep))
+                        run.log(loss=network.fit(*patterns(simulator, boards), targets, self._rate(sweep)))
                     games = self._play_on(simulator, games, actions, values, favour, rng)
                     policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
             done += 1

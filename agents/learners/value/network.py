@@ -38,20 +38,22 @@ class ValueNetwork:
         self.layers = [torch.tensor(layer, dtype=torch.float32, requires_grad=True) for layer in start]
         self.optimizer = torch.optim.Adam(self.layers, betas=(0.9, 0.99), fused=True)
 
-    def fit(self, patterns: NDArray[np.int32], starts: NDArray[np.int32], targets: NDArray, rate: float) -> None:
-        """One step of Adam on the loss."""
+    def fit(self, patterns: NDArray[np.int32], starts: NDArray[np.int32], targets: NDArray, rate: float) -> float:
+        """One step of Adam on the loss, which it returns."""
         table, *dense = self.layers
         bags = torch.from_numpy(patterns), table.detach(), torch.from_numpy(starts[:-1])
         sums = signal = functional.embedding_bag(*bags, mode="sum").requires_grad_()
         for layer in dense:
             signal = torch.addmm(layer[-1], functional.relu6(signal), layer[:-1])
         self.optimizer.zero_grad()
-        self._loss(OUTPUT_GAIN * signal[:, 0], torch.from_numpy(targets)).backward()
+        loss = self._loss(OUTPUT_GAIN * signal[:, 0], torch.from_numpy(targets))
+        loss.backward()
         # Torch would sort the patterns to find the table's gradient. A sparse product needs no order.
         boards = csc_array((np.ones(len(patterns), np.float32), patterns, starts), (len(table), len(targets)))
         table.grad = torch.from_numpy(boards @ np.asarray(sums.grad))
         self.optimizer.param_groups[0]["lr"] = rate
         self.optimizer.step()
+        return loss.item()
 
     def _loss(self, values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Squared error fits the mean of the targets' logs, which underrates a risk that is now and then far greater.

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from agents.policies.base import Policy, plays_compiled
+from agents.policies.base import Policy, actions_on_boards, plays_compiled
 from agents.policies.linear import published
 from agents.policies.value.search import ShortlistSearch
 from regression.errors import Refusal
@@ -82,6 +82,10 @@ class ValuePolicy(Policy):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.layers, self.candidates, self.rules, self.foresight)
 
+    def __call__(self, observations: Any, masks: ArrayLike | None = None) -> Any:
+        """The action for one `"board"` observation, or the actions for a batch. It never plays a masked one."""
+        return actions_on_boards(self, observations)
+
     def values(self, simulator: Simulator, states: States) -> NDArray[np.float32]:
         """The value of each state's board as it stands, whatever its piece."""
         values = np.empty(len(states), np.float32)
@@ -152,7 +156,7 @@ class ValuePolicy(Policy):
         self, loop: Callable[..., None], simulator: Simulator, size: int, arrays: tuple[NDArray[Any], ...], *shared: int
     ) -> None:
         self._check(simulator.rules)
-        if simulator.feature_names != self.features:
+        if simulator.features != self.features:
             raise Refusal("the value policy needs a simulator with the bcts features: use `policy.simulator`")
         run_on_rows(partial(loop, simulator.engine), arrays, shared, size, simulator.jobs)
 

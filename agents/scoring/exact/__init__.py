@@ -2,19 +2,21 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.policies.base import Policy, PolicyFunction, as_policy
+from agents.policies.base import Policy
+from agents.policies.function import PolicyFunction, as_policy
 from agents.scoring.exact.boards import Batch, reachable
 from agents.scoring.exact.moves import CODE_BITS, back_up, mirrored
 from regression.errors import Refusal
 from regression.progress import Advance, optional_progress
 from tetris_gym import Rules, Simulator
+from tetris_gym.features import Features
+from tetris_gym.players import refuse_memory
 
 TOLERANCE = 1e-8  # of one sweep's greatest change. The error is that, times at most about the lines of a game
 _SWEEPS_BETWEEN_LEAPS = 6
@@ -57,7 +59,7 @@ def solve(
     *,
     rules: Rules | None = None,
     progress: bool = False,
-    features: str | Sequence[str] = "bcts",
+    features: Features = "bcts",
     observation: str = "features",
 ) -> Solution:
     """The exact mean score on a board of at most 25 cells, with uniform pieces.
@@ -70,6 +72,8 @@ def solve(
         observation: For a function, which of the environment's observations it gets.
     """
     player = None if policy is None else as_policy(policy, rules, features, observation)
+    if player is not None:
+        refuse_memory(player, "solve")
     rules = rules or (Rules() if player is None else player.rules)
     check_solvable(rules)
     began, simulator = time.perf_counter(), Simulator(rules, ["holes"])

@@ -6,10 +6,10 @@ split by danger, and sees losses that take trillions of pieces. The other is pla
 
 import math
 import time
-from collections.abc import Sequence
 from typing import Literal
 
-from agents.policies.base import Policy, PolicyFunction, as_policy
+from agents.policies.base import Policy
+from agents.policies.function import PolicyFunction, as_policy
 from agents.policies.value import ValuePolicy
 from agents.scoring.splitting.crew import Crew
 from agents.scoring.splitting.danger import Danger
@@ -18,6 +18,8 @@ from agents.scoring.splitting.series import Series
 from regression.errors import Refusal
 from regression.progress import Advance, duration, optional_progress
 from tetris_gym import Rules
+from tetris_gym.features import Features
+from tetris_gym.players import refuse_memory
 from tetris_gym.rules import NO_CAP, whole_number
 
 MAX_PIECES = 2_000_000_000
@@ -38,7 +40,7 @@ def estimate(
     scheduler: str | None = None,
     progress: bool | Advance = False,
     replication: int = 0,
-    features: str | Sequence[str] = "bcts",
+    features: Features = "bcts",
     observation: str = "features",
 ) -> Estimate:
     """Estimate the mean lines of whole games. The result depends on `seed` and `replication`, and never on `jobs`.
@@ -58,6 +60,7 @@ def estimate(
         observation: For a function, which of the environment's observations it gets.
     """
     player = as_policy(policy, rules, features, observation)
+    refuse_memory(player, "estimate")
     rules = player.rules if rules is None else rules
     if not isinstance(precision, int | float) or not 0 < precision < 1:
         raise Refusal(f"precision is the standard error over the mean, above 0 and below 1, not {precision!r}")

@@ -48,7 +48,7 @@ def test_published_weights_belong_to_their_features():
     [
         ({"weights": [1, float("nan")]}, "NaN"),
         ({"weights": [1, 2, 3]}, "weights must be 2 numbers"),
-        ({"weights": [[1, 2]]}, "one row"),
+        ({"weights": [[1, 2]]}, "Expected `float`"),
         ({"features": ["holes", "hols"]}, "unknown feature 'hols'"),
         ({"kind": "os:system"}, "kind"),
         ({"rules": {"width": 10}}, "lacks the field 'height'"),

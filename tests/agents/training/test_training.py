@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from commands import error, output, summary
 
-from agents import Learner, LinearPolicy, Policy, Run, evaluate, load_policy, train
+from agents import Learner, LinearPolicy, Run, evaluate, load_policy, train
 from agents.cli import main
 from agents.learners import LEARNERS, learner_class
 from agents.training import replication
@@ -152,24 +152,6 @@ def test_capped_replications_give_the_mean_of_their_own_estimates():
         for index, policy in enumerate(result.policies)
     ]
     np.testing.assert_allclose(result.summary()["lines_per_lost_game"], np.mean(own))
-
-
-@pytest.mark.parametrize(
-    ("policy", "cause"),
-    [
-        (lambda observations, masks: masks.argmax(1), "function cannot be saved"),
-        (type("Own", (Policy,), {"actions": None})(), "Own cannot be saved"),
-        (type("Own", (LinearPolicy,), {"actions": None})(np.ones(8)), "would lose its own actions"),
-    ],
-)
-def test_a_policy_that_cannot_be_saved_is_refused_at_the_first_iteration(policy, cause):
-    class Yields(RandomWalk):
-        def learn(self, run):
-            yield policy, 1
-            raise AssertionError("it went on")
-
-    with pytest.raises(ValueError, match=cause):
-        train(Yields(iterations=100))
 
 
 def test_a_learners_own_error_keeps_its_traceback(tmp_path, monkeypatch):
