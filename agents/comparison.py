@@ -67,7 +67,7 @@ class Comparison:
         return tables.latex(tables.cells(self.standings), self._caption())
 
     def _caption(self) -> list[str]:
-        return [f"Final policies ({self.rules}), with ± one standard error", *self.notes()]
+        return [tables.caption(self.rules), *self.notes()]
 
 
 def compare(

@@ -15,7 +15,7 @@ def python_blocks(page):
 
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
-    if page.name == "ppo.md":
+    if page.name in ("ppo.md", "own-learner.md"):
         pytest.importorskip("sb3_contrib")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -15,6 +15,7 @@ from agents.reports import figure6
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 # Each script's arguments, and a pattern that its output must have.
 TINY = {
+    "afterstate_td.py": ("--out out --iterations 2 --steps 3 --replications 1 --games 2", r"\| Afterstate TD \| \d"),
     "compare.py": ("--replications 1 --games 2", r"cbmpi: [\d,]+ ± [\d,]+ lines"),
     "evaluate.py": ("--games 2", r"dt10: [\d,]+ ± [\d,]+ lines over 2 games"),
     "reproduce_figure6.py": ("--out out --replications 1 --jobs 1", r"10x10, bag, after_clear"),
@@ -49,7 +50,7 @@ def test_every_script_is_listed():
 @pytest.mark.parametrize("script", TINY)
 def test_the_script_runs(script, run, request, monkeypatch):
     arguments, pattern = TINY[script]
-    if script in ("train_sb3.py", "train_value.py"):
+    if script in ("afterstate_td.py", "train_sb3.py", "train_value.py"):
         pytest.importorskip("sb3_contrib")
     short = {label: dataclasses.replace(agent, iterations=2) for label, agent in figure6.AGENTS.items()}
     monkeypatch.setattr(figure6, "AGENTS", short)

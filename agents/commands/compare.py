@@ -16,7 +16,7 @@ from agents.commands.options import (
     TensorBoard,
     chosen_rules,
 )
-from agents.reports.tables import cells
+from agents.reports.tables import caption, cells
 from agents.training.scores import PRECISION
 from regression.errors import Refusal
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
@@ -96,7 +96,7 @@ def _print(result: comparison.Comparison) -> None:
         print_table("Mean lines while learning", header, columns)
 
     titles, *finals = cells(result.standings)
-    print_table(f"Final policies ({result.rules})", titles, finals)
+    print_table(caption(result.rules), titles, finals)
     print_table("Told in advance", ("agent", "knowledge"), ((own.agent, own.told) for own in result.standings))
     for note in result.notes():
         print(printable(note))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from agents.reports.standings import Standing
 from agents.scoring.statistics import format_score
 from regression.terminal import printable
+from tetris_gym import Rules
 
 Rows = list[list[str]]
 
@@ -18,9 +19,13 @@ _LATEX = str.maketrans(
 )
 
 
+def caption(rules: Rules) -> str:
+    return f"Final policies ({rules}): ± is the standard error, and IQM the interquartile mean"
+
+
 def cells(standings: Sequence[Standing]) -> Rows:
     """The header, and a row for each agent."""
-    rows = [["agent", "lines", "interquartile mean [95%]", "less the first [95%]", "runs", "calls", "seconds"]]
+    rows = [["agent", "lines", "IQM [95%]", "less the first [95%]", "runs", "calls", "seconds"]]
     for own in standings:
         mean = format_score(own.mean_lines, own.std_error, own.is_lower_bound)
         middle = format_score(own.iqm, math.nan, own.is_lower_bound)
@@ -67,6 +72,7 @@ def latex(rows: Rows, notes: Sequence[str]) -> str:
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
+            r"{\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
             r"\toprule",
             line(header),
@@ -75,7 +81,8 @@ def latex(rows: Rows, notes: Sequence[str]) -> str:
             r"\bottomrule",
             r"\end{tabular}",
             r"\par\smallskip",
-            rf"{{\footnotesize {' '.join(f'{text(note)}.' for note in notes)}\par}}",
+            *(f"{text(note)}." for note in notes),
+            r"\par}",
             "",
         ]
     )
