@@ -32,8 +32,9 @@ class ValueNetwork(nn.Module):
     def __init__(self, rules: Rules, units: int = 64) -> None:
         super().__init__()
         self.columns = nn.Linear(3 * rules.height, units)
+        leaky = nn.LeakyReLU(0.1, inplace=True)  # most plain ReLUs of the second layer would die early
         self.board = nn.Sequential(
-            nn.ReLU(), nn.Flatten(), nn.Linear(rules.width * units, units), nn.ReLU(), nn.Linear(units, 1)
+            leaky, nn.Flatten(), nn.Linear(rules.width * units, units), leaky, nn.Linear(units, 1)
         )
 
     def forward(self, boards: torch.Tensor) -> torch.Tensor:
