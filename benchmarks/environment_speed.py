@@ -13,11 +13,18 @@ from agents.policies.linear import published
 from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
 
 BCTS = published("bcts")
+VARIANTS: dict[str, dict[str, Any]] = {
+    "preview 1": {"preview": 1},
+    "preview 6": {"preview": 6},
+    "preview 1 and hold": {"preview": 1, "hold": True},
+    "nes randomizer and scoring": {"randomizer": "nes", "scoring": "nes"},
+}
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _single(bench)
     yield from _vector(bench)
+    yield from _other_rules(bench)
     if find_spec("tetris_gymnasium"):
         peer = Yardstick("tetris-gymnasium", _tetris_gymnasium())
         yield bench.row("Peers", "tetris-gymnasium", peer.rate, "steps/s")
@@ -31,13 +38,17 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield bench.row("Peers", "our 256 games", _vector_steps(256), "steps/s", peer)
 
 
+def _greedy(obs: Any, masks: Any) -> Any:
+    return BCTS(obs["features"] if isinstance(obs, dict) else obs, masks)
+
+
 def _steps(**options: Any) -> Rate:
     """Replays the moves of BCTS, so that choosing them is not timed."""
     plain: dict[str, Any] = options | {"features": "bcts", "observation": "features"}
     guide: Any = gym.make("StewTetris-v0", **plain)
     (obs, info), actions = guide.reset(seed=0), []
     for _ in range(1000):
-        actions.append(int(BCTS(obs, info["action_mask"])))
+        actions.append(int(_greedy(obs, info["action_mask"])))
         obs, _, terminated, _, info = guide.step(actions[-1])
         if terminated:
             obs, info = guide.reset()
@@ -57,7 +68,7 @@ def _single(bench: Bench) -> Iterator[Row]:
     row = partial(bench.row, "gym.make")
     cases: dict[str, dict[str, Any]] = {"step": {}}
     cases |= {f"step, {name} features": {"features": name} for name in ("dt", "bertsekas")}
-    cases |= {f"step, {name} observation": {"observation": name} for name in ("board", "afterstates")}
+    cases |= {f"step, {name} observation": {"observation": name} for name in ("board", "afterstates", "image")}
     cases |= {f"step, {width}x{height}": {"width": width, "height": height} for width, height in ((4, 8), (16, 40))}
     for what, options in cases.items():
         yield row(what, _steps(**options), "steps/s", bench.cartpole)
@@ -79,12 +90,12 @@ def _single(bench: Bench) -> Iterator[Row]:
 
 def _vector_steps(count: int, jobs: int = 1, **options: Any) -> Rate:
     """Replays BCTS's moves from the middle of the games."""
-    guide: Any = gym.make_vec("StewTetris-v0", count)
+    guide: Any = gym.make_vec("StewTetris-v0", count, **options | {"observation": "features"})
     (obs, info), actions = guide.reset(seed=0), []
     for step in range(20 + max(30, 4096 // count)):
         if step == 20:
             state = guide.clone_state()
-        actions.append(BCTS(obs, info["action_mask"]))
+        actions.append(_greedy(obs, info["action_mask"]))
         obs, *_, info = guide.step(actions[-1])
     envs: Any = gym.make_vec("StewTetris-v0", count, jobs=jobs, **options)
 
@@ -102,12 +113,21 @@ def _vector(bench: Bench) -> Iterator[Row]:
     for count in (1, 16, 256, 2048, most):
         yield row(f"{count:,} games", _vector_steps(count))
     yield row(f"{most:,} games, two cores", _vector_steps(most, jobs=2))
-    for name in ("board", "afterstates"):
+    for name in ("board", "afterstates", "image"):
         yield row(f"256 games, {name} observation", _vector_steps(256, observation=name))
     envs = gym.make_vec("StewTetris-v0", 256, autoreset_mode="SameStep")
     envs.reset(seed=0)
     batches = np.random.default_rng(0).integers(9, size=(32, 256))
     yield row("256 games, random moves, same-step reset", rate_of(lambda: list(map(envs.step, batches)), batches.size))
+
+
+def _other_rules(bench: Bench) -> Iterator[Row]:
+    single, vector = (Yardstick("the default rules", rate) for rate in (_steps(), _vector_steps(256)))
+    for what, rules in VARIANTS.items():
+        yield bench.row("gym.make", f"step, {what}", _steps(**rules), "steps/s", single)
+        yield bench.row("gym.make_vec", f"256 games, {what}", _vector_steps(256, **rules), "steps/s", vector)
+    images = _vector_steps(256, observation="image", height=20, preview=5, hold=True)
+    yield bench.row("gym.make_vec", "256 games, image, 10x20, preview 5 and hold", images, "steps/s", bench.cartpole)
 
 
 def _tetris_gymnasium() -> Rate:

@@ -23,6 +23,7 @@ BCTS = published("bcts")
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _command(bench)
     yield from _variants(bench)
+    yield from _look_ahead(bench)
     yield from _own_features(bench)
     yield from _simulator(bench)
 
@@ -93,6 +94,14 @@ def _variants(bench: Bench) -> Iterator[Row]:
     cases |= {"bag": (Rules(randomizer="bag"), "bcts"), "after_clear": (Rules(overflow="after_clear"), "bcts")}
     for what, case in cases.items():
         yield bench.row("Greedy play", what, _placement_rows(*case), "placement rows/s", default)
+
+
+def _look_ahead(bench: Bench) -> Iterator[Row]:
+    row = partial(bench.row, "stew-tetris evaluate", unit="pieces/s", yardstick=bench.scalar(7))
+    options = ("--height", 7, "--preview", 1, "--games", 30, "--max-pieces", bench.size(5_000, 10))
+    for kernel in reversed(KERNELS):
+        yield row(f"bcts, 10x7, preview 1, {kernel} kernel", _evaluate("bcts", *options, kernel=kernel))
+    yield row("bcts, 10x7, preview 1 and hold", _evaluate("bcts", *options, "--hold"))
 
 
 def _bumps(after: AfterstateBatch) -> np.ndarray:

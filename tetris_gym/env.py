@@ -17,26 +17,31 @@ from tetris_gym.states import GameState
 
 
 class TetrisEnv(gymnasium.Env[Any, Any]):
-    """Tetris as the research literature plays it: one piece is known, and an action is where it comes to rest.
+    """Tetris as the research literature plays it: an action is where the piece comes to rest.
 
     Actions:
         `Discrete(4 * width - 6)`. The piece's distinct placements are numbered from 0, by rotation and then from
         the left; `placements()` lists them. The mask, `info["action_mask"]` (int8) or `action_masks()` (bool), is
-        true for the safe ones.
+        true for the safe ones. With `hold` there are twice as many: the second half swap first, and then place the
+        piece that comes out.
 
     Observations:
         `"features"`: the (A, F) float32 features of each action's afterstate, in the order of `feature_names`.
         `"board"`: a dict of the (H, W) `board`, row 0 on top, and the `piece`, an index into `"IOTSZJL"`.
         `"afterstates"`: the (A, H, W) boards that the actions lead to. Masked actions have zeros.
+        `"image"`: a small grey picture of the board and the shown pieces, (rows, columns, 1) uint8.
+        With a `preview`, all but the image are dicts: the array under its own name, the `queue`, and with `hold`
+        the `held` piece, which here is 7 for none.
 
     Rewards:
-        The number of lines that the placement clears.
+        The number of lines that the placement clears, or the points that `scoring` gives for them.
 
     Info:
-        `action_mask`, `piece`, `lines` (the total so far) and `illegal_action`.
+        `action_mask`, `piece`, `lines` (the total so far) and `illegal_action`. Under the rules that bring them,
+        also `queue` (next first), `held` (-1 for none) and `score` (the points so far).
 
     Endings:
-        The episode terminates when the new piece has no safe placement, or when a masked action is played, which
+        The episode terminates when no action is safe, or when a masked action is played, which
         earns 0 and sets `illegal_action`. It is never truncated. An action outside the space raises ValueError,
         and a step after the end raises `gymnasium.error.ResetNeeded`.
 
@@ -47,7 +52,7 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
     Args:
         size: The width and the height, which may also be given by name.
         features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of sets, names and your own functions.
-        observation: `"features"`, `"board"` or `"afterstates"`.
+        observation: `"features"`, `"board"`, `"afterstates"` or `"image"`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
         rules: Any field of `Rules`, by name.
     """
@@ -108,9 +113,9 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         """(A,): which actions are safe."""
         return self._adapter.started_episodes.masks()[0]
 
-    def placements(self) -> list[Placement]:
-        """The shape and column that each action stands for, for the current piece. Any further actions are masked."""
-        return self.rules.placements(self.clone_state().piece)
+    def placements(self) -> list[Placement | None]:
+        """The shape and column that each action stands for. An action past the end, or with None, is masked."""
+        return self.clone_state().placements()
 
     def afterstates(self) -> Afterstates:
         """The board, features and lines that each action leads to, and the mask."""
@@ -130,8 +135,7 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        state = self.clone_state()
-        frame = rendering.render(self.render_mode, state.board, state.piece, state.lines)
+        frame = rendering.render(self.render_mode, *rendering.scene(self.clone_state()))
         return frame if self._window is None else self._window.show(frame)
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ _ASKED_AT_ONCE = 4_096  # rollouts for which a policy chooses in one call
 class Rollouts(NamedTuple):
     """Results by (state, first action, repeat). All zeros for an action that is unsafe or no candidate."""
 
-    returns: NDArray[np.float64]  # discounted lines
+    returns: NDArray[np.float64]  # discounted rewards: lines, or the points of the rules' scoring
     pieces: NDArray[np.int64]  # placed, the first action included
     states: States  # where the rollouts ended
     features: NDArray[np.float32]  # of the last afterstate, along a fourth axis
@@ -36,7 +36,7 @@ class Rollouts(NamedTuple):
 
     @property
     def lost(self) -> NDArray[np.bool_]:
-        """Whether the piece dealt after the last placement has no safe placement."""
+        """Whether no action is safe after the last placement."""
         return self.states["lost"]
 
     @property
@@ -106,11 +106,12 @@ def _play_out(
     """Play these safe actions, and then those chosen. Returns the first four fields of `Rollouts`, flat."""
     returns, placed = np.zeros(len(states)), np.zeros(len(states), np.int64)
     ends, last_states, last_actions = simulator.copy(states), simulator.copy(states), actions.copy()
+    rewards = np.array(simulator.rules.rewards, np.float64)
     live, worth = np.arange(len(states)), 1.0  # worth = discount^t
     for piece in range(1, length + 1):
         following, lines = simulator.step(states, actions)
         as_bytes(ends)[live] = as_bytes(following)
-        returns[live] += worth * lines
+        returns[live] += worth * rewards[lines]
         worth *= discount
         safe = np.flatnonzero(following["generator"] != states["generator"])  # a masked action deals no piece
         moved = live[safe]

@@ -85,10 +85,15 @@ class TetrisVecEnv(VecEnv):
 
 def _by_game(info: dict[str, Any], games: slice | NDArray[np.intp] = slice(None)) -> list[dict[str, Any]]:
     numbers = (info[key][games].tolist() for key in ("piece", "lines", "illegal_action"))
-    return [
+    entries = [
         {"action_mask": mask, "piece": piece, "lines": lines, "illegal_action": illegal, "TimeLimit.truncated": False}
         for mask, piece, lines, illegal in zip(info["action_mask"][games], *numbers, strict=True)
     ]
+    for key in info.keys() & {"queue", "held", "score"}:
+        values = info[key][games]
+        for entry, value in zip(entries, values if values.ndim > 1 else values.tolist(), strict=True):
+            entry[key] = value
+    return entries
 
 
 def _as_reset(entry: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,8 @@ from tetris_gym.states import (
     as_states,
     blank_states,
     pack_boards,
+    pieces_in_hand,
+    points,
     state_dtype,
 )
 from tetris_gym.threads import job_count, run_on_rows
@@ -37,8 +39,8 @@ Games = States | GameState | VectorState
 MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
 _SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
-_ROUND = 250_000  # pieces in one slice of `play`
-_LEAST_ROUND = 4_000  # pieces that each game may place before `play` deals out the slices again
+_ROUND = 250_000  # scans in one slice of `play`
+_LEAST_ROUND = 4_000  # scans that each game may have before `play` deals out the slices again
 _counting = threading.Lock()
 
 
@@ -69,6 +71,9 @@ class Simulator:
 
     `calls` grows by one for each piece placed, and by one for each look at a piece other than the state's own.
 
+    A linear policy uses the hold, and with a preview it looks ahead: it plays the first of the two placements whose
+    utilities have the greatest sum. That adds no calls. With `look_ahead=False` it weighs the first placement alone.
+
     Args:
         rules: The board and the rules; by default those of `StewTetris-v0`.
         features: A feature set, or a list of sets, names and functions. A function runs only in the calling thread.
@@ -82,6 +87,7 @@ class Simulator:
         self.feature_names = self.engine.feature_names
         self.jobs = job_count(jobs)
         self.calls = 0
+        self._dtype = state_dtype(self.rules)
 
     def new_games(self, count: int, seed: Seed = None) -> States:
         """Empty boards with their first pieces. For one seed, game i is the same whatever the count."""
@@ -99,7 +105,10 @@ class Simulator:
         return states
 
     def deal_again(self, states: Games) -> States:
-        """The same boards with their pieces put back and dealt anew. The new piece decides whether a game is lost."""
+        """Put back the piece that each game showed last, and deal another. Whether it is lost is decided anew.
+
+        That is the game's own piece, or with a preview the last in the queue.
+        """
         states = _copy(self._checked(states))
         self._run(batch.deal_again, 8 * _SLICE, (as_bytes(states),))
         return states
@@ -116,7 +125,7 @@ class Simulator:
             self.calls += calls
 
     def reseed(self, states: Games, seed: Seed = None) -> States:
-        """The same boards, pieces and bags, with fresh futures."""
+        """The same boards, shown pieces and bags, with fresh futures. A `sequence` has no other future."""
         states = self.copy(states)
         states["generator"] = _generators(seed, len(states))
         return states
@@ -127,6 +136,14 @@ class Simulator:
         boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
         self._run(batch.unpack, 8 * _SLICE, (as_bytes(states), boards))
         return boards
+
+    def points(self, states: Games) -> NDArray[np.float64]:
+        """The rewards that each game has earned so far: its lines, or their points under the rules' scoring."""
+        return points(self.copy(states))
+
+    def pieces_in_hand(self, states: Games) -> NDArray[np.int64]:
+        """(N, 1), or with a hold (N, 2). Action a plays the piece in column `a // rules.most_placements`."""
+        return pieces_in_hand(self.copy(states), self.rules)
 
     def observe(self, states: Games, observation: str = "features") -> tuple[Any, NDArray[np.bool_]]:
         """The observations of this kind that a vector environment would give in these states, and the masks."""
@@ -156,8 +173,10 @@ class Simulator:
             self.count_calls(len(states))
         return after
 
-    def shortlist(self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None) -> Shortlist:
-        """The `size` best placements under a linear policy, of each state's own piece or of `pieces`."""
+    def shortlist(
+        self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None, *, look_ahead: bool = True
+    ) -> Shortlist:
+        """A linear policy's `size` best actions, with each state's own piece or with `pieces` in its place."""
         states = self._checked(states)
         shape = (len(states), whole_number("size", size, 1, self.rules.actions))
         best = Shortlist(
@@ -169,11 +188,10 @@ class Simulator:
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
         policy = one_policy(weights, self.feature_names)
         if self.engine.own_features:
-            self._order(*arrays[:3], policy, True)
-            self._run(batch.outcomes, _SLICE // 2, arrays)
+            batch.shortlist(self.engine, *arrays, policy, look_ahead)
             own_features.fill(self.engine, *arrays[:2], best.features, best.actions)
         else:
-            self._run(batch.shortlist, _SLICE // 2, arrays, policy)
+            self._run(batch.shortlist, max(1, _SLICE // 2 // self._scans(look_ahead)), arrays, policy, look_ahead)
         if pieces is not None:
             self.count_calls(len(states))
         return best
@@ -189,7 +207,7 @@ class Simulator:
         return states, lines
 
     def play(
-        self, states: Games, weights: ArrayLike, max_pieces: int | None = None
+        self, states: Games, weights: ArrayLike, max_pieces: int | None = None, *, look_ahead: bool = True
     ) -> tuple[States, NDArray[np.int64]]:
         """Play greedily until each game is lost or has placed `max_pieces`. Returns the states and pieces placed.
 
@@ -200,17 +218,17 @@ class Simulator:
         if len(policies) not in (1, len(states)):
             raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
         left = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 0, NO_CAP)
-        placed = np.zeros(len(states), np.int64)
+        placed, scans = np.zeros(len(states), np.int64), self._scans(look_ahead)
         while left:
             live = np.flatnonzero(~states["lost"])
             if len(live) == 0:
                 break
-            pieces = min(left, max(_ROUND * self.jobs // len(live), _LEAST_ROUND))
+            pieces = min(left, max(_ROUND * self.jobs // len(live), _LEAST_ROUND) // scans)
             games = states.take(live)
             weights_by_game = policies.take(live, 0, mode="clip")  # clipping repeats a single row
             counts = np.zeros(len(live), np.int64)
-            size = self._games_in_a_slice(len(live), pieces)
-            self._run(batch.play, size, (as_bytes(games), weights_by_game, counts), pieces)
+            size = self._games_in_a_slice(len(live), pieces * scans)
+            self._run(batch.play, size, (as_bytes(games), weights_by_game, counts), pieces, look_ahead)
             as_bytes(states)[live] = as_bytes(games)
             placed[live] += counts
             self.count_calls(int(counts.sum()))
@@ -228,14 +246,15 @@ class Simulator:
         candidates: ArrayLike | None = None,
         seed: Seed = None,
         observation: str = "features",
+        look_ahead: bool = True,
     ) -> Rollouts:
         """From each safe action of each state, play on until `length` pieces are placed, `repeats` times.
 
         `weights` are those of a linear policy. In their place may be any `agents.Policy`, or a function from a batch
         of observations of the kind `observation`, and their masks, to actions. A masked action loses its rollout.
 
-        The pieces come from `seed`, never from the state's own future. All actions of a state meet the same
-        sequences. `candidates` is an (N, A) mask of the actions to roll out.
+        After the shown pieces come those of `seed`, never the state's own future. All actions of a state meet the
+        same sequences. `candidates` is an (N, A) mask of the actions to roll out.
         """
         states = self._checked(states)
         length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)
@@ -255,44 +274,50 @@ class Simulator:
         if callable(weights) or (not isinstance(weights, np.ndarray) and isinstance(weights, Player)):
             choose = chooser(self, weights, observation, generators.tobytes())
         elif self.engine.own_features:
-            choose = partial(self._best_actions, one_policy(weights, self.feature_names))
+            choose = partial(self._best_actions, one_policy(weights, self.feature_names), look_ahead)
         else:
             arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
-            size = max(1, _SLICE // (4 * repeats * length))
-            self._run(batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount)
+            size = max(1, _SLICE // (4 * repeats * length * self._scans(look_ahead)))
+            self._run(
+                batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount, look_ahead
+            )
             self.count_calls(int(pieces.sum()))
             return results
         roll_out(self, choose, states, chosen, generators, length, discount, results)
         return results
 
-    def _best_actions(self, policy: NDArray[np.float32], states: States) -> NDArray[np.int64]:
+    def _best_actions(self, policy: NDArray[np.float32], look_ahead: bool, states: States) -> NDArray[np.int64]:
         actions = np.full((len(states), 1), -1, np.int64)
-        self._order(as_bytes(states), _pieces(None, len(states)), actions, policy, True)
+        batch.order(self.engine, as_bytes(states), _pieces(None, len(states)), actions, policy, look_ahead)
         return actions[:, 0]
 
-    def _order(self, states: NDArray[Any], pieces: NDArray[Any], actions: NDArray[Any], *shared: object) -> None:
-        self._run(
-            batch.order, len(states) if self.engine.own_features else _SLICE // 32, (states, pieces, actions), *shared
-        )
+    def _scans(self, look_ahead: bool) -> int:
+        """About how many scans a linear policy needs for a move."""
+        hands = 1 + self.rules.hold
+        return hands * self.rules.actions if look_ahead and self.rules.preview else hands
 
     def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
         """Run one of the engine's loops over arrays whose first axis is the states."""
         run_on_rows(partial(loop, self.engine), arrays, shared, size, self.jobs)
 
-    def _games_in_a_slice(self, games: int, pieces: int) -> int:
+    def _games_in_a_slice(self, games: int, scans: int) -> int:
         """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""
-        if games * pieces <= _SLICE or self.engine.own_features:  # one slice is played in the calling thread
+        if games * scans <= _SLICE or self.engine.own_features:  # one slice is played in the calling thread
             return games
-        slices_per_thread = math.ceil(games * min(pieces, _LEAST_ROUND) / (self.jobs * _ROUND))
+        slices_per_thread = math.ceil(games * min(scans, _LEAST_ROUND) / (self.jobs * _ROUND))
         return math.ceil(games / (self.jobs * slices_per_thread))
 
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
         states["generator"] = _generators(seed, len(states))
-        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(pieces, len(states))))
+        first = _pieces(pieces, len(states))
+        if pieces is not None:
+            for piece in np.unique(first):
+                self.rules.dealt_piece(piece)
+        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), first))
         return states
 
     def _checked(self, states: Games) -> States:
-        dtype = state_dtype(self.rules.height)
+        dtype = self._dtype
         if type(states) is np.ndarray and states.dtype is dtype and states.strides == (dtype.itemsize,):
             return states
         return as_states(states, self.rules)

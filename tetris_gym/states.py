@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tetris_gym.errors import Refusal
-from tetris_gym.rules import Rules, allowed_values
+from tetris_gym.rules import MAX_PREVIEW, Placement, Rules, allowed_values
 
 States = NDArray[np.void]
 FORMAT_VERSION = 1
@@ -27,11 +27,24 @@ _CHECKSUM_BIT = 1 << 31
 _MAX_GUESSES = 10_000  # at the rules behind a signature
 
 
+@functools.lru_cache(64)
+def state_dtype(rules: Rules) -> np.dtype[np.void]:
+    """One game. `rows` starts at the floor, with bit 0 on the left; `bag` has a bit for each piece left in it.
+
+    A preview, a scoring or a sequence brings `score`, `position` (in the sequence), `held` (-1 for none) and `queue`.
+    """
+    is_long = rules.preview > 0 or rules.scoring != "lines" or rules.randomizer == "sequence"
+    return _state_dtype(rules.height, rules.preview, is_long)
+
+
 @functools.cache
-def state_dtype(height: int) -> np.dtype[np.void]:
-    """One game. `rows` starts at the floor, with bit 0 on the left; `bag` has a bit for each piece left in it."""
-    head = [("generator", "<u8"), ("lines", "<i8"), ("signature", "<u4"), ("piece", "u1"), ("bag", "u1")]
-    return np.dtype([*head, ("lost", "?"), ("unused", "u1"), ("rows", "<u2", (height,))])
+def _state_dtype(height: int, preview: int, is_long: bool) -> np.dtype[np.void]:
+    fields: list[Any] = [("generator", "<u8"), ("lines", "<i8"), ("signature", "<u4")]
+    fields += [("piece", "u1"), ("bag", "u1"), ("lost", "?"), ("unused", "u1")]
+    if is_long:
+        fields += [("score", "<f8"), ("position", "<u4"), ("held", "i1")]
+        fields += [("queue", "u1", (preview,)), ("spare", "u1", (MAX_PREVIEW + 1 - preview,))]
+    return np.dtype([*fields, ("rows", "<u2", (height,))])
 
 
 @functools.lru_cache(64)
@@ -51,7 +64,8 @@ def signature(rules: Rules) -> int:
 def _rules_behind(found: int, ours: Rules) -> Rules | None:
     """The rules with this signature, if they can be told. A checksum is matched only on a board of our size."""
     choices: dict[str, Collection[Any]] = {
-        rule.name: allowed_values(rule) or {rule.default, getattr(ours, rule.name)} for rule in dataclasses.fields(ours)
+        rule.name: allowed_values(rule) or {rule.default, getattr(ours, rule.name), *rule.metadata.get("usual", ())}
+        for rule in dataclasses.fields(ours)
     }
     _, _, height, width = found.to_bytes(4)
     if found & _CHECKSUM_BIT:
@@ -84,14 +98,20 @@ def refusal(found: int, rules: Rules) -> Refusal:
     return other_rules(theirs, rules)
 
 
+def _fields(states: States) -> tuple[str, ...]:
+    return states.dtype.names or ()
+
+
 def as_bytes(states: States) -> NDArray[np.uint8]:
     """A view with a row of bytes for each state. NumPy copies these many times as fast as records, field by field."""
     return states[..., None].view(np.uint8)
 
 
 def blank_states(rules: Rules, count: int) -> States:
-    states = np.zeros(count, state_dtype(rules.height))
+    states = np.zeros(count, state_dtype(rules))
     states["signature"] = signature(rules)
+    if "held" in _fields(states):
+        states["held"] = -1
     return states
 
 
@@ -126,6 +146,19 @@ def summed_heights(rows: NDArray[np.uint16]) -> NDArray[np.uint16]:
     return total
 
 
+def points(states: States) -> NDArray[np.float64]:
+    """The rewards that each game has earned so far."""
+    return states["score" if "score" in _fields(states) else "lines"].astype(np.float64)
+
+
+def pieces_in_hand(states: States, rules: Rules) -> NDArray[np.int64]:
+    """(N, 1): each game's piece. With a hold (N, 2): that, and the piece that a swap brings out."""
+    hands = [states["piece"]]
+    if rules.hold:
+        hands.append(np.where(states["held"] < 0, states["queue"][:, 0], states["held"]))
+    return np.stack(hands, 1, dtype=np.int64)
+
+
 class GameState(NamedTuple):
     """A snapshot of one game, its piece generator included. It is immutable, hashable and picklable."""
 
@@ -135,7 +168,7 @@ class GameState(NamedTuple):
     @property
     def array(self) -> States:
         """The game as a state array of length 1, for the simulator."""
-        return np.frombuffer(self.data, state_dtype(self.rules.height))
+        return np.frombuffer(self.data, state_dtype(self.rules))
 
     @property
     def board(self) -> NDArray[np.uint8]:
@@ -149,6 +182,29 @@ class GameState(NamedTuple):
     def lines(self) -> int:
         return int(self.array["lines"][0])
 
+    @property
+    def score(self) -> float:
+        """In points, which are lines unless the rules have another scoring."""
+        return float(points(self.array)[0])
+
+    @property
+    def queue(self) -> tuple[int, ...]:
+        """The shown pieces, next first."""
+        return tuple(self.array["queue"][0].tolist()) if self.rules.preview else ()
+
+    @property
+    def held(self) -> int:
+        """-1 for an empty hold, or none."""
+        return int(self.array["held"][0]) if self.rules.hold else -1
+
+    def placements(self) -> list[Placement | None]:
+        """What each action stands for. With a hold, None fills the gap between the two pieces' placements."""
+        listed: list[Placement | None] = []
+        for hand, piece in enumerate(pieces_in_hand(self.array, self.rules)[0]):
+            listed += [None] * (hand * self.rules.most_placements - len(listed))
+            listed += self.rules.placements(piece)
+        return listed
+
 
 class VectorState(NamedTuple):
     """A snapshot of every game of a vector environment, and of the steps that count toward its time limit."""
@@ -160,17 +216,23 @@ class VectorState(NamedTuple):
     @property
     def array(self) -> States:
         """The games as a state array, for the simulator."""
-        return np.frombuffer(self.data, state_dtype(self.rules.height))
+        return np.frombuffer(self.data, state_dtype(self.rules))
+
+
+def _shapes(dtype: np.dtype[Any]) -> list[tuple[str, tuple[int, ...]]]:
+    return [(name, dtype[name].shape) for name in dtype.names or ()]
 
 
 def as_states(games: States | np.void | GameState | VectorState, rules: Rules) -> States:
     """A snapshot, a record or a state array as a contiguous state array. The engine checks what each record holds."""
-    dtype = state_dtype(rules.height)
+    dtype = state_dtype(rules)
+    if isinstance(games, GameState | VectorState) and games.rules is not rules and games.rules != rules:
+        raise other_rules(games.rules, rules)
     array = np.atleast_1d(games.array if isinstance(games, GameState | VectorState) else games)
-    if array.dtype.names == dtype.names and array.ndim == 1:
-        if array.dtype["rows"].shape == (rules.height,):
+    if array.ndim == 1:
+        if array.dtype == dtype or _shapes(array.dtype) == _shapes(dtype):
             return np.ascontiguousarray(array, dtype)
-        if len(array):
+        if len(array) and ("signature", ()) in _shapes(array.dtype) and array.dtype["signature"].kind in "iu":
             raise refusal(int(array["signature"][0]) & 0xFFFFFFFF, rules)
     raise Refusal(
         f"states must be a snapshot or a one-dimensional state array, not shape {array.shape} of {array.dtype}"

@@ -81,9 +81,7 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        states = self.clone_state().array
-        games = zip(self.simulator.boards(states), states["piece"].tolist(), states["lines"].tolist(), strict=True)
-        return tuple(rendering.render(self.render_mode, *game) for game in games)
+        return tuple(rendering.render(self.render_mode, *rendering.scene(game)) for game in self.call("clone_state"))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """For each game, what `TetrisEnv` has by this name. The methods are those that leave the game as it is."""
@@ -93,7 +91,7 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         if name == "clone_state":
             return tuple(GameState(self.rules, state.tobytes()) for state in self.clone_state().array)
         if name == "placements":
-            return tuple(map(self.rules.placements, self.clone_state().array["piece"]))
+            return tuple(game.placements() for game in self.call("clone_state"))
         if name == "afterstates":
             return tuple(map(Afterstates, *self.afterstates()))
         if name == "np_random_seed":

@@ -3,7 +3,9 @@
 A board is a list of rows with row 0 on top, and so is a shape.
 """
 
-from itertools import pairwise
+from copy import copy
+from itertools import pairwise, repeat
+from math import inf
 from typing import NamedTuple
 
 FEATURES = [
@@ -22,6 +24,17 @@ FEATURES = [
     "total_height",
 ]
 SPAWN = {"I": "####", "O": "## ##", "T": ".#. ###", "S": ".## ##.", "Z": "##. .##", "J": "#.. ###", "L": "..# ###"}
+SCORINGS = {"lines": (1, 2, 3, 4), "nes": (40, 100, 300, 1200), "guideline": (100, 300, 500, 800)}
+NES_ORDER = "TJZOSLI"
+NES = {  # after each piece, the chances of those in NES_ORDER, in 64ths
+    "T": (2, 10, 12, 10, 10, 10, 10),
+    "J": (12, 2, 10, 10, 10, 10, 10),
+    "Z": (10, 12, 2, 10, 10, 10, 10),
+    "O": (10, 10, 10, 4, 10, 10, 10),
+    "S": (10, 10, 10, 10, 4, 10, 10),
+    "L": (12, 10, 10, 10, 10, 2, 10),
+    "I": (10, 10, 10, 10, 12, 10, 2),
+}
 
 
 class Afterstate(NamedTuple):
@@ -102,3 +115,83 @@ def measure(board):
 
 def is_lost(board, piece, overflow="before_clear"):
     return all(drop(board, *placement, overflow) is None for placement in placements(piece, len(board[0])))
+
+
+def chances(seed):
+    """The top 32 bits of SplitMix64, begun at its own output for the seed."""
+
+    def output(x):
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    state = output(seed)
+    while True:
+        state = (state + 0x9E3779B97F4A7C15) % 2**64
+        yield output(state) >> 32
+
+
+def deal(randomizer, letters, seed):
+    """The endless series of letters."""
+    bag, last = [], None
+    for turn, chance in enumerate(chances(seed)):
+        if randomizer == "sequence":
+            choices = [letters[turn % len(letters)]]
+        elif randomizer == "nes" and last:
+            choices = [letter for letter in SPAWN for _ in range(NES[last][NES_ORDER.index(letter)])]
+        else:
+            choices = bag or [letter for letter in SPAWN if letter in letters]
+        last = choices[chance * len(choices) >> 32]
+        if randomizer == "bag":
+            bag = [letter for letter in choices if letter != last]
+        yield last
+
+
+class Game:
+    """A whole game under `rules`, of which it takes the fields and the order of each piece's placements."""
+
+    def __init__(self, rules, seed):
+        self.rules, self.pieces = rules, deal(rules.randomizer, rules.tetrominoes, seed)
+        self.board = draw([], rules.width, rules.height)
+        self.shown = [next(self.pieces) for _ in range(1 + rules.preview)]  # the game's piece, and then the queue
+        self.held, self.lines, self.score = None, 0, 0
+
+    def afterstates(self):
+        """By action, with None for one that loses."""
+        hands = [self.shown[0], self.held or self.shown[1]] if self.rules.hold else [self.shown[0]]
+        listed = []
+        for letter in hands:
+            options = self.rules.placements(letter) if letter else []
+            listed += [drop(self.board, *placement, self.rules.overflow) for placement in options]
+            listed += [None] * (4 * self.rules.width - 6 - len(options))
+        return listed
+
+    def play(self, action, after):
+        """Play a safe action, which leads to `after`. Returns the reward."""
+        if action >= 4 * self.rules.width - 6:
+            if self.held is None:
+                self.held = self.take()
+            else:
+                self.held, self.shown[0] = self.shown[0], self.held
+        self.take()
+        reward = [0, *SCORINGS.get(self.rules.scoring, self.rules.scoring)][after.lines]
+        self.board, self.lines, self.score = after.board, self.lines + after.lines, self.score + reward
+        return reward
+
+    def take(self):
+        self.shown.append(next(self.pieces))
+        return self.shown.pop(0)
+
+    def utilities(self, weights, look_ahead=True):
+        """By safe action, under weights by feature name. Looking ahead adds the best that shown pieces can do next."""
+        found = {}
+        for action, after in enumerate(self.afterstates()):
+            if after is None:
+                continue
+            found[action] = sum(weight * after.features[name] for name, weight in weights.items())
+            if look_ahead and self.rules.preview:
+                blind = copy(self)
+                blind.shown, blind.pieces = list(self.shown), repeat(None)  # None is a piece that is not yet shown
+                blind.play(action, after)
+                found[action] += max(blind.utilities(weights, False).values(), default=-inf)
+        return found

@@ -30,7 +30,12 @@ def cleared(after):
 OWN = [gaps, "landing_height", bumps, "row_transitions", cleared]
 BUILT_IN = ["holes", "landing_height", "bumpiness", "row_transitions", "lines"]
 WEIGHTS = [-4.1, -1.3, -0.7, -0.9, 0.3]
-RULES = [Rules(), Rules(5, 6, "bag", "after_clear"), Rules(16, 5)]
+RULES = [
+    Rules(),
+    Rules(5, 6, "bag", "after_clear"),
+    Rules(16, 5, preview=2, hold=True, scoring="nes"),
+    Rules(6, 6, preview=1),
+]
 
 
 @pytest.mark.usefixtures("kernel")
@@ -38,9 +43,9 @@ RULES = [Rules(), Rules(5, 6, "bag", "after_clear"), Rules(16, 5)]
 def test_every_method_of_the_simulator(rules):
     def results(features):
         simulator = Simulator(rules, features, jobs=2)
-        by_game = np.random.default_rng(0).normal(WEIGHTS, 1, (300, 5))
-        states, placed = simulator.play(simulator.new_games(300, seed=0), by_game, 12)
-        pieces = np.arange(300) % 7
+        by_game = np.random.default_rng(0).normal(WEIGHTS, 1, (140, 5))
+        states, placed = simulator.play(simulator.new_games(140, seed=0), by_game, 12)
+        pieces = np.arange(140) % 7
         return [
             *(states, placed),
             *simulator.play(states[:20], WEIGHTS, 60),
@@ -50,6 +55,7 @@ def test_every_method_of_the_simulator(rules):
             *simulator.shortlist(states, WEIGHTS, rules.actions),
             *simulator.shortlist(states, WEIGHTS, 2, pieces),
             *simulator.rollouts(states[:8], WEIGHTS, 5, 2, discount=0.9, seed=1),
+            *simulator.play(states[:20], WEIGHTS, 20, look_ahead=False),
             *simulator.afterstates(states[:0]),
             simulator.calls,
         ]

@@ -10,7 +10,7 @@ from tetris_gym import Rules, Simulator, TetrisVectorEnv
 from tetris_gym.players import remembers
 
 BCTS = load_policy("bcts")
-RULES = [Rules(6, 6, "bag")]
+RULES = [Rules(6, 6, "bag"), Rules(5, 4, "nes", preview=1, hold=True, scoring="nes")]
 
 
 def positions(simulator):
@@ -18,7 +18,7 @@ def positions(simulator):
 
 
 @pytest.mark.parametrize("rules", RULES, ids=str)
-@pytest.mark.parametrize("observation", ["features", "board", "afterstates"])
+@pytest.mark.parametrize("observation", ["features", "board", "afterstates", "image"])
 def test_observe_is_what_the_environment_shows(rules, observation):
     envs = TetrisVectorEnv(12, observation=observation, **vars(rules))
     states = positions(envs.simulator)
@@ -29,16 +29,20 @@ def test_observe_is_what_the_environment_shows(rules, observation):
 
 @pytest.mark.parametrize("rules", RULES, ids=str)
 def test_a_linear_policy_rolls_out_as_its_weights_do(rules):
-    def results(policy):
+    def greedy(obs, masks):
+        return BCTS(obs["features"] if rules.preview else obs, masks)
+
+    def results(policy, **options):
         simulator, rng = Simulator(rules), np.random.default_rng(1)
         candidates = rng.random((12, rules.actions)) < 0.7
-        rollouts = simulator.rollouts(positions(simulator), policy, 9, 3, discount=0.9, candidates=candidates, seed=rng)
+        rollouts = simulator.rollouts(
+            positions(simulator), policy, 9, 3, discount=0.9, candidates=candidates, seed=rng, **options
+        )
         assert 0 < rollouts.lost[rollouts.mask].mean() < 1
         return [*rollouts, simulator.calls, rng.random()]
 
     np.testing.assert_equal(results(BCTS), results(BCTS.weights))
-    if rules == RULES[0]:
-        np.testing.assert_equal(results(lambda obs, masks: BCTS(obs, masks)), results(BCTS.weights))
+    np.testing.assert_equal(results(greedy), results(BCTS.weights, look_ahead=False))
 
 
 def test_a_policy_cannot_read_the_coming_pieces():

@@ -1,6 +1,7 @@
 """Nothing that reaches compiled code may crash it: damaged states, odd arrays, threads that share an environment."""
 
 import contextlib
+import dataclasses
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,12 +17,16 @@ from tetris_gym import GameState, Rules, Simulator, TetrisEnv, TetrisVectorEnv
 
 WEIGHTS = np.array([-2.0, -2, -1, -1, -1, -1, 1, 0])
 RULES = st.builds(
-    Rules, st.integers(4, 16), st.integers(4, 50), st.sampled_from(["uniform", "bag"]), st.just("after_clear")
-)
+    Rules,
+    st.integers(4, 16),
+    st.integers(4, 50),
+    st.sampled_from(["uniform", "bag", "nes", "sequence"]),
+    st.just("after_clear"),
+).flatmap(lambda rules: st.sampled_from([rules, dataclasses.replace(rules, preview=2, hold=True)]))
 
 
 @settings(max_examples=150)
-@given(rules=RULES, changes=st.lists(st.tuples(st.integers(0, 123), st.integers(0, 255)), max_size=6))
+@given(rules=RULES, changes=st.lists(st.tuples(st.integers(0, 143), st.integers(0, 255)), max_size=6))
 def test_a_damaged_state_is_refused_or_is_a_position(rules, changes):
     game = TetrisEnv(**vars(rules), observation="afterstates")
     game.reset(seed=0)
@@ -36,8 +41,10 @@ def test_a_damaged_state_is_refused_or_is_a_position(rules, changes):
         with pytest.raises(ValueError, match="the state"):
             game.simulator.play(state, WEIGHTS, 5)
         return
-    assert obs in game.observation_space and not obs.all(2).any()
-    assert np.array_equal(game.simulator.rollouts(state, WEIGHTS, 30).mask[0], info["action_mask"])
+    assert obs in game.observation_space and not game.afterstates().boards.all(2).any()
+    assert np.array_equal(game.simulator.rollouts(state, WEIGHTS, 30, look_ahead=False).mask[0], info["action_mask"])
+    game.simulator.play(game.simulator.deal_again(state), WEIGHTS, 5)
+    game.simulator.observe(state, "image")
 
 
 def odd_copies(array):

@@ -31,7 +31,8 @@ class MoreRules(Rules):
 def test_each_rule_is_a_checked_keyword(make, rule):
     assert f"{rule.name}: " in Rules.__doc__
     for value in allowed_values(rule)[-1:]:
-        assert make(**{rule.name: value}).rules == Rules(**{rule.name: value})
+        changes = {"preview": 1, rule.name: value}
+        assert make(**changes).rules == Rules(**changes)
     with pytest.raises(ValueError, match=rule.name):
         make(**{rule.name: None})
 

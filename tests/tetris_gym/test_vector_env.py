@@ -24,11 +24,12 @@ def play(envs, steps):
     return [envs.step(choose(rng, envs.action_masks())) for _ in range(steps)]
 
 
-@pytest.mark.parametrize("limit", [None, 6])
-@pytest.mark.parametrize("observation", ["features", "board", "afterstates"])
+@pytest.mark.parametrize(("limit", "rules"), [(None, {}), (6, {}), (9, {"preview": 2, "hold": True, "scoring": "nes"})])
+@pytest.mark.parametrize("observation", ["features", "board", "afterstates", "image"])
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_gives_the_trajectories_of_sync_vector_env(mode, observation, limit):
+def test_gives_the_trajectories_of_sync_vector_env(mode, observation, limit, rules):
     options = {"width": 5, "height": 7, "observation": observation, "randomizer": "bag", "max_episode_steps": limit}
+    options |= rules
     native = make(autoreset_mode=mode, **options)
     plain = make(vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **options)
     assert isinstance(native, TetrisVectorEnv) and native.metadata["autoreset_mode"] is mode
@@ -138,7 +139,9 @@ def test_gymnasium_wrappers_count_the_episodes():
 def test_call_gives_what_each_game_has(name):
     results = []
     for mode in ("vector_entry_point", "sync"):
-        envs = gym.make_vec("StewTetris-v0", 3, mode, render_mode="ansi", disable_env_checker=True)
+        envs = gym.make_vec(
+            "StewTetris-v0", 3, mode, render_mode="ansi", preview=1, hold=True, disable_env_checker=True
+        )
         _, info = envs.reset(seed=4)
         envs.step(info["action_mask"].argmax(1))
         results.append(envs.call(name))

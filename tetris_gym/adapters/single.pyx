@@ -16,10 +16,14 @@ from tetris_gym.errors import Refusal
 
 cnp.import_array()
 
+ctypedef union Number:
+    int64_t whole
+    double real
+
 # Where one game is shown. A field with no axes needs no array, and is written to `numbers`.
 ctypedef struct Room:
     uint8_t* memory[MAX_FIELDS]
-    int64_t numbers[MAX_FIELDS]
+    Number numbers[MAX_FIELDS]
 
 
 cdef inline cnp.ndarray new_field(Episodes episodes, Room* room, int k):
@@ -48,8 +52,10 @@ cdef inline int add_numbers(Episodes episodes, const Room* room, int first, tupl
             continue
         if episodes.fields[k].dtype == cnp.NPY_BOOL:
             values[names[k - first]] = room.memory[k][0] != 0
+        elif episodes.fields[k].dtype == cnp.NPY_FLOAT64:
+            values[names[k - first]] = room.numbers[k].real
         else:
-            values[names[k - first]] = room.numbers[k]
+            values[names[k - first]] = room.numbers[k].whole
     return 0
 
 

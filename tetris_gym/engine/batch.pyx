@@ -3,12 +3,14 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
+from tetris_gym.engine cimport dealing
 from tetris_gym.engine.cells cimport describe, write_board
+from tetris_gym.engine.dealing cimport deal_first, piece_in_hand
 from tetris_gym.engine.game cimport (
-    Engine, advance, deal, deal_first, judge, piece_in_hand, place, put_back, read_state, scale_weights, write_state,
+    Engine, advance, hand_of, judge, place, placement_of, read_state, read_with_piece, scale_weights, write_state,
 )
 from tetris_gym.engine.layout cimport MAX_SLOTS, OWN_BATCH, Board, Game, Kernel, Rating, Spec, Table, Turn
-from tetris_gym.engine.ranking cimport choose_best, choose_moves, rate_games
+from tetris_gym.engine.ranking cimport choose_best, choose_moves, one_scan_ranks, rate_games
 
 
 cdef enum:
@@ -27,12 +29,14 @@ cdef inline void write_features_of(const Spec* spec, const Table* table, int act
         out[k] = table.value[spec.slot[k]][action] * spec.unit[k]
 
 
-cdef inline int read_with_piece(Engine engine, const uint8_t* state, int piece, Game* game) except -1 nogil:
-    """Read a state, with `piece` in the place of its own unless that is negative. Returns whether it may move."""
-    read_state(engine, state, game)
-    if piece >= 0:
-        game.status.piece, game.status.lost = piece, False
-    return not game.status.lost
+cdef inline void seat_turn(const Game* game, const float* weights, Turn* turn) noexcept nogil:
+    turn.board, turn.status, turn.piece, turn.weights = &game.board, &game.status, game.status.piece, weights
+
+
+cdef inline void scan_hands(Engine engine, const Game* game, Table* tables) noexcept nogil:
+    cdef int hand
+    for hand in range(engine.spec.hands):
+        engine.kernel.scan(engine.spec, &game.board, piece_in_hand(&game.status, hand), NULL, tables + hand)
 
 
 def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pieces):
@@ -48,14 +52,13 @@ def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pie
 
 
 def deal_again(Engine engine not None, uint8_t[:, ::1] states):
-    """Put each game's piece back, and deal anew from its generator."""
+    """Put back the piece that each game showed last, and deal anew from its generator."""
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &game)
-            put_back(engine.spec, &game.status)
-            deal(engine.spec, &game.status)
+            dealing.deal_again(engine.spec, &game.status)
             game.status.lost = False
             judge(engine.spec, engine.kernel, &game)
             write_state(engine.spec, &game, &states[i, 0])
@@ -88,9 +91,9 @@ def afterstates(
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
+            read_with_piece(engine, &states[i, 0], pieces[i], &game)
             describe(
-                engine.spec, engine.kernel, &game, pieces[i],
+                engine.spec, engine.kernel, &game,
                 &boards[i, 0, 0, 0] if boards.shape[2] else NULL, &features[i, 0, 0], &lines[i, 0], &mask[i, 0],
             )
 
@@ -98,40 +101,52 @@ def afterstates(
 def shortlist(
     Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
     int64_t[:, ::1] actions, uint16_t[:, :, ::1] rows, float[:, :, ::1] features, int64_t[:, ::1] lines,
-    const float[::1] weights,
+    const float[::1] weights, bint look_ahead,
 ):
-    """Fill in the best safe placements, best first. The entries past the last safe one are left alone."""
+    """Fill in the best safe actions, best first. The entries past the last safe one are left alone."""
     cdef const Spec* spec = engine.spec
     cdef float scaled[MAX_SLOTS]
     cdef Game game
     cdef Board after
-    cdef Table table
+    cdef Table tables[2]
+    cdef Table* table
     cdef Py_ssize_t i, rank
-    cdef int action, piece
+    cdef int action = -1, hand, placement
+    cdef bint by_scan = one_scan_ranks(spec, look_ahead)
     scale_weights(spec, &weights[0], scaled)
+    if not by_scan:
+        order(engine, states, pieces, actions, weights, look_ahead)
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
-            if game.status.lost and pieces[i] < 0:
+            if not read_with_piece(engine, &states[i, 0], pieces[i], &game):
                 continue
-            piece = pieces[i] if pieces[i] >= 0 else game.status.piece
-            action = engine.kernel.scan(spec, &game.board, piece, scaled, &table)
+            if by_scan:
+                action = engine.kernel.scan(spec, &game.board, game.status.piece, scaled, tables)
+            else:
+                scan_hands(engine, &game, tables)
             for rank in range(actions.shape[1]):
+                if by_scan:
+                    action = actions[i, rank] = engine.kernel.next_best(tables, action) if rank else action
+                else:
+                    action = actions[i, rank]
                 if action < 0:
                     break
-                after = game.board
-                actions[i, rank] = action
-                lines[i, rank] = place(spec, &after, piece, action, table.landing[action])
+                hand, placement = hand_of(spec, action), placement_of(spec, action)
+                table, after = tables + hand, game.board
+                if not (table.safe_bits >> placement) & 1:  # the state has been changed since `order` read it
+                    break
+                lines[i, rank] = place(
+                    spec, &after, piece_in_hand(&game.status, hand), placement, table.landing[placement]
+                )
                 memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
-                write_features_of(spec, &table, action, &features[i, rank, 0])
-                action = engine.kernel.next_best(&table, action)
+                write_features_of(spec, table, placement, &features[i, rank, 0])
 
 
 def order(
     Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces, int64_t[:, ::1] actions,
     const float[::1] weights, bint look_ahead,
 ):
-    """The actions of a `shortlist`, where one scan cannot tell them."""
+    """Only the actions of a `shortlist`, under any rules and features."""
     cdef const Spec* spec = engine.spec
     cdef float scaled[MAX_SLOTS]
     cdef Game games[OWN_BATCH]
@@ -140,15 +155,14 @@ def order(
     cdef Py_ssize_t sources[OWN_BATCH]
     cdef Py_ssize_t waiting = 0
     cdef Rating* rating
-    cdef int i, count, rank, hand
+    cdef int i, count, rank
     scale_weights(spec, &weights[0], scaled)
     with nogil:
         while waiting < states.shape[0]:
             count = 0
             while count < OWN_BATCH // spec.hands and waiting < states.shape[0]:
                 if read_with_piece(engine, &states[waiting, 0], pieces[waiting], games + count):
-                    turns[count].board, turns[count].weights = &games[count].board, scaled
-                    turns[count].piece = games[count].status.piece
+                    seat_turn(games + count, scaled, turns + count)
                     sources[count] = waiting
                     count += 1
                 waiting += 1
@@ -160,35 +174,7 @@ def order(
                     if turns[i].action < 0:
                         break
                     actions[sources[i], rank] = turns[i].action
-                    hand = turns[i].action >= spec.actions
-                    rating[hand].safe_bits ^= 1ULL << (turns[i].action - hand * spec.actions)
-
-
-def outcomes(
-    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
-    const int64_t[:, ::1] actions, uint16_t[:, :, ::1] rows, float[:, :, ::1] features, int64_t[:, ::1] lines,
-):
-    """The rest of a `shortlist`, for the actions from `order`."""
-    cdef const Spec* spec = engine.spec
-    cdef Game game
-    cdef Board after
-    cdef Table tables[2]
-    cdef Py_ssize_t i, rank
-    cdef int hand, placement, piece
-    with nogil:
-        for i in range(states.shape[0]):
-            read_with_piece(engine, &states[i, 0], pieces[i], &game)
-            for hand in range(spec.hands):
-                engine.kernel.scan(spec, &game.board, piece_in_hand(&game.status, hand), NULL, tables + hand)
-            for rank in range(actions.shape[1]):
-                if actions[i, rank] < 0:
-                    break
-                hand = actions[i, rank] >= spec.actions
-                placement, piece = actions[i, rank] - hand * spec.actions, piece_in_hand(&game.status, hand)
-                after = game.board
-                lines[i, rank] = place(spec, &after, piece, placement, tables[hand].landing[placement])
-                memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
-                write_features_of(spec, tables + hand, placement, &features[i, rank, 0])
+                    rating[hand_of(spec, turns[i].action)].safe_bits ^= 1ULL << placement_of(spec, turns[i].action)
 
 
 def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] actions, int64_t[::1] lines):
@@ -197,12 +183,14 @@ def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] acti
     cdef Game game
     cdef Table table
     cdef Py_ssize_t i
+    cdef int piece, placement
     with nogil:
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &game)
-            engine.kernel.scan(spec, &game.board, game.status.piece, NULL, &table)
-            if not game.status.lost and (table.safe_bits >> actions[i]) & 1:
-                lines[i] = advance(spec, &game, actions[i], table.landing[actions[i]])
+            piece, placement = piece_in_hand(&game.status, hand_of(spec, actions[i])), placement_of(spec, actions[i])
+            engine.kernel.scan(spec, &game.board, piece, NULL, &table)
+            if not game.status.lost and (table.safe_bits >> placement) & 1:
+                lines[i] = advance(spec, &game, actions[i], table.landing[placement])
                 judge(spec, engine.kernel, &game)
             else:
                 game.status.lost = True
@@ -210,7 +198,8 @@ def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] acti
 
 
 def play(
-    Engine engine not None, uint8_t[:, ::1] states, const float[:, :] weights, int64_t[::1] placed, int64_t pieces
+    Engine engine not None, uint8_t[:, ::1] states, const float[:, :] weights, int64_t[::1] placed, int64_t pieces,
+    bint look_ahead,
 ):
     """Play each game greedily in its row of `weights`, until it is lost or `pieces` more are placed."""
     cdef const Spec* spec = engine.spec
@@ -219,7 +208,8 @@ def play(
     cdef Turn turns[OWN_BATCH]
     cdef Seat* seat
     cdef Py_ssize_t waiting = 0
-    cdef int i, playing = 0, seat_count = OWN_BATCH if spec.has_own else SEATS
+    cdef int i, playing = 0, seat_count = OWN_BATCH // spec.hands if spec.has_own else SEATS
+    cdef bint by_scan = one_scan_ranks(spec, look_ahead)
     with nogil:
         while playing or waiting < states.shape[0]:
             # Fill the empty seats.
@@ -232,12 +222,11 @@ def play(
                 playing += 1
             # Choose a move in every game.
             for i in range(playing):
-                turns[i].board, turns[i].weights = &seats[i].game.board, seats[i].weights
-                turns[i].piece = seats[i].game.status.piece
-            if spec.has_own:
-                choose_moves(engine, turns, playing)
-            else:
+                seat_turn(&seats[i].game, seats[i].weights, turns + i)
+            if by_scan:
                 kernel.choose_all(spec, turns, playing)
+            else:
+                choose_moves(engine, turns, playing, look_ahead)
             # Make the moves. A game that is over gives its seat to the last one.
             for i in range(playing - 1, -1, -1):
                 seat = &seats[i]
@@ -255,45 +244,65 @@ def play(
                     seats[i] = seats[playing]
 
 
+cdef inline int choose_and_scan(
+    Engine engine, const Game* game, const float* weights, bint look_ahead, Table* table
+) except -2 nogil:
+    """The best action, or -1 where none is safe. The table gets the scan of the piece that it plays."""
+    cdef Turn turn
+    if one_scan_ranks(engine.spec, look_ahead):
+        return engine.kernel.scan(engine.spec, &game.board, game.status.piece, weights, table)
+    seat_turn(game, weights, &turn)
+    choose_moves(engine, &turn, 1, look_ahead)
+    cdef int piece = piece_in_hand(&game.status, hand_of(engine.spec, turn.action))
+    engine.kernel.scan(engine.spec, &game.board, piece, NULL, table)
+    return turn.action
+
+
 def rollouts(
     Engine engine not None, const uint8_t[:, ::1] states, const uint8_t[:, ::1] candidates,
     const uint64_t[:, ::1] generators, double[:, :, ::1] returns, int64_t[:, :, ::1] placed,
     uint8_t[:, :, :, ::1] ends, float[:, :, :, ::1] features, const float[::1] weights, int length, double discount,
+    bint look_ahead,
 ):
     """Play each safe candidate and then greedily, `length` pieces in all, once with each of the state's generators."""
     cdef const Spec* spec = engine.spec
     cdef const Kernel* kernel = engine.kernel
     cdef float scaled[MAX_SLOTS]
     cdef Game start, game
-    cdef Table first
+    cdef Table first[2]  # for each hand
     cdef Table later[2]  # the scan that finds a loss must not overwrite the last placement's features
     cdef Table* table
+    cdef Table* opening
     cdef Py_ssize_t i, repeat
-    cdef int candidate, action, following, pieces
+    cdef int candidate, action, following, pieces, lines
     cdef double total, worth
     scale_weights(spec, &weights[0], scaled)
     with nogil:
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &start)
-            kernel.scan(spec, &start.board, start.status.piece, NULL, &first)
-            for candidate in range(spec.actions):
-                if start.status.lost or not (candidates[i, candidate] and (first.safe_bits >> candidate) & 1):
+            if start.status.lost:
+                continue
+            scan_hands(engine, &start, first)
+            for candidate in range(spec.hands * spec.actions):
+                opening = first + hand_of(spec, candidate)
+                if not (candidates[i, candidate] and (opening.safe_bits >> placement_of(spec, candidate)) & 1):
                     continue
                 for repeat in range(generators.shape[1]):
                     game = start
                     game.status.generator = generators[i, repeat]
-                    table, action = &first, candidate
-                    total = 0  # the sum over t of discount^t * lines_t
+                    table, action = opening, candidate
+                    total = 0  # the sum over t of discount^t * reward_t
                     worth = 1  # discount^t
                     pieces = 0
                     while True:
-                        total += worth * advance(spec, &game, action, table.landing[action])
+                        lines = advance(spec, &game, action, table.landing[placement_of(spec, action)])
+                        total += worth * spec.points[lines]
                         worth *= discount
                         pieces += 1
                         if pieces == length:
                             judge(spec, kernel, &game)
                             break
-                        following = kernel.scan(spec, &game.board, game.status.piece, scaled, &later[pieces & 1])
+                        following = choose_and_scan(engine, &game, scaled, look_ahead, &later[pieces & 1])
                         if following < 0:
                             game.status.lost = True
                             break
@@ -301,4 +310,4 @@ def rollouts(
                     returns[i, candidate, repeat] = total
                     placed[i, candidate, repeat] = pieces
                     write_state(spec, &game, &ends[i, candidate, repeat, 0])
-                    write_features_of(spec, table, action, &features[i, candidate, repeat, 0])
+                    write_features_of(spec, table, placement_of(spec, action), &features[i, candidate, repeat, 0])

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from tetris_gym.engine.dealing cimport piece_in_hand
 from tetris_gym.engine.game cimport place
 from tetris_gym.engine.layout cimport LINES, Board, Game, Kernel, Spec, Table
 
@@ -73,22 +74,21 @@ cdef inline void write_afterstates(
 
 
 cdef inline void describe(
-    const Spec* spec, const Kernel* kernel, const Game* game, int piece,
+    const Spec* spec, const Kernel* kernel, const Game* game,
     uint8_t* boards, float* features, int64_t* lines, uint8_t* mask,
 ) noexcept nogil:
-    """Write all there is to know of a piece's afterstates: the game's own piece if `piece` is negative."""
+    """Write all there is to know of the afterstates of each piece in hand. `boards` may be NULL."""
     cdef Table table
-    cdef int action
-    cdef bint over = piece < 0 and game.status.lost
-    if piece < 0:
-        piece = game.status.piece
-    kernel.scan(spec, &game.board, piece, NULL, &table)
-    if over:
-        table.safe_bits = table.actions = 0
-    kernel.write_features(spec, &table, features)
-    write_bits(table.safe_bits, spec.actions, mask)
-    for action in range(table.actions):
-        lines[action] = table.value[<int>LINES][action] & table.safe[action]  # `safe` is all ones or zero
-    memset(lines + table.actions, 0, (spec.actions - table.actions) * sizeof(int64_t))
-    if boards != NULL:
-        write_afterstates(spec, &game.board, piece, &table, boards)
+    cdef int hand, piece, action, first
+    for hand in range(spec.hands):
+        piece, first = piece_in_hand(&game.status, hand), hand * spec.actions
+        kernel.scan(spec, &game.board, piece, NULL, &table)
+        if game.status.lost:
+            table.safe_bits = table.actions = 0
+        kernel.write_features(spec, &table, features + first * spec.features)
+        write_bits(table.safe_bits, spec.actions, mask + first)
+        for action in range(table.actions):
+            lines[first + action] = table.value[<int>LINES][action] & table.safe[action]  # `safe` is all ones or zero
+        memset(lines + first + table.actions, 0, (spec.actions - table.actions) * sizeof(int64_t))
+        if boards != NULL:
+            write_afterstates(spec, &game.board, piece, &table, boards + first * spec.height * spec.width)

@@ -109,7 +109,7 @@ cdef class Episodes:
     cdef int declare(self, int actions, dict facts, dict observation) except -1:
         """State the number of actions, and the fields that `show` writes, each as `name: (shape, dtype)` for one game.
 
-        The facts are told beside the observation. A field with no axes is an int64 or a bool.
+        The facts are told beside the observation. A field with no axes is an int64, a float64 or a bool.
         """
         fields = [*facts.values(), *observation.values()]
         if len(fields) > MAX_FIELDS or max([len(shape) for shape, _ in fields]) >= MAX_AXES:

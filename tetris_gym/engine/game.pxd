@@ -3,68 +3,29 @@
 from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tetris_gym.engine.layout cimport MAX_ROWS, Board, Game, Kernel, Spec, Status, Table, bit_count, lowest_bit
-
-
-cdef enum:
-    FULL_BAG = 0b1111111  # a bit for each piece
+from tetris_gym.engine.dealing cimport deal, piece_in_hand, scramble, swap
+from tetris_gym.engine.layout cimport (
+    LONG_HEAD, MAX_PREVIEW, MAX_ROWS, NO_PIECE, SHORT_HEAD, Board, Game, Kernel, Spec, Status, Table,
+)
 
 
 cdef class Engine:
     cdef void* allocation
     cdef Spec* spec  # within the allocation, on a cache line
     cdef const Kernel* kernel
+    cdef bytes letters  # what `spec.letters` points to
     cdef readonly object rules, features, feature_names, kernel_name
     cdef readonly tuple own_features  # (column, name, function)
     cdef int refuse(self, const Game* game) except -1
 
 
-cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
-    """The output function of SplitMix64."""
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL
-    x = (x ^ (x >> 27)) * 0x94d049bb133111ebULL
-    return x ^ (x >> 31)
+cdef inline int hand_of(const Spec* spec, int action) noexcept nogil:
+    """1 if the action swaps with the hold, and otherwise 0. It plays `piece_in_hand(status, hand)`."""
+    return action >= spec.actions
 
 
-cdef inline void deal(const Spec* spec, Status* status) noexcept nogil:
-    """Deal the next piece. A bag has no order until it is drawn from, so a new generator shuffles what is left."""
-    status.generator += 0x9e3779b97f4a7c15ULL
-    # `chance / 2^32` is uniform in [0, 1), so `(chance * n) >> 32` picks one of n.
-    cdef uint64_t chance = scramble(status.generator) >> 32
-    if not spec.bag:
-        status.piece = (chance * 7) >> 32
-        return
-    cdef uint64_t bag = status.bag if status.bag else FULL_BAG
-    cdef uint64_t left = bag
-    cdef int i, skip = (chance * bit_count(bag)) >> 32
-    # `x & (x - 1)` clears the lowest bit of x, and `x & (x - 0)` clears none. That skips pieces without a branch:
-    #     bag 0110101, skip 2:   0110101 -> 0110100 -> 0110000, whose lowest bit is piece 4
-    for i in range(6):
-        left &= left - (i < skip)
-    status.piece = lowest_bit(left)
-    status.bag = bag ^ (1 << status.piece)
-
-
-cdef inline void put_back(const Spec* spec, Status* status) noexcept nogil:
-    """Undo the last deal, but for the generator."""
-    if spec.bag:
-        status.bag |= 1 << status.piece
-
-
-cdef inline void deal_first(const Spec* spec, Status* status, int piece) noexcept nogil:
-    """Begin a game with the given piece, or with a random one if that is negative."""
-    status.signature = spec.signature
-    status.lines = status.bag = status.lost = status.unused = 0
-    if piece < 0:
-        deal(spec, status)
-    else:
-        status.piece = piece
-        if spec.bag:
-            status.bag = FULL_BAG ^ (1 << piece)
-
-
-cdef inline int piece_in_hand(const Status* status, int hand) noexcept nogil:
-    return status.piece
+cdef inline int placement_of(const Spec* spec, int action) noexcept nogil:
+    return action - spec.actions if action >= spec.actions else action
 
 
 cdef inline int place(const Spec* spec, Board* board, int piece, int action, int landing) noexcept nogil:
@@ -101,20 +62,34 @@ cdef inline int place(const Spec* spec, Board* board, int piece, int action, int
     return lines
 
 
+cdef inline void count_lines(const Spec* spec, Status* status, int lines) noexcept nogil:
+    """Add what one piece has cleared, which earns `spec.points[lines]`."""
+    status.lines += lines
+    status.score += spec.points[lines]
+
+
 cdef inline int advance(const Spec* spec, Game* game, int action, int landing) noexcept nogil:
-    """Place the piece and deal the next. Returns the lines cleared."""
+    """Swap with the hold if the action says so, place the piece and deal the next. Returns the lines cleared."""
+    if hand_of(spec, action):
+        swap(spec, &game.status)
+        action -= spec.actions
     cdef int lines = place(spec, &game.board, game.status.piece, action, landing)
-    game.status.lines += lines
+    count_lines(spec, &game.status, lines)
     deal(spec, &game.status)
     return lines
 
 
 cdef inline void judge(const Spec* spec, const Kernel* kernel, Game* game) noexcept nogil:
-    """Mark the game as lost if its piece has no safe placement."""
+    """Mark the game as lost if no piece in hand has a safe placement."""
     cdef Table table
-    if game.board.top + 2 > spec.height:  # otherwise every piece fits lying down
-        kernel.scan(spec, &game.board, game.status.piece, NULL, &table)
-        game.status.lost |= table.safe_bits == 0
+    cdef int hand
+    if game.board.top + 2 <= spec.height:  # every piece fits lying down
+        return
+    for hand in range(spec.hands):
+        kernel.scan(spec, &game.board, piece_in_hand(&game.status, hand), NULL, &table)
+        if table.safe_bits:
+            return
+    game.status.lost = True
 
 
 cdef inline void scale_weights(const Spec* spec, const float* weights, float* scaled) noexcept nogil:
@@ -124,27 +99,51 @@ cdef inline void scale_weights(const Spec* spec, const float* weights, float* sc
         scaled[k] = weights[k] * spec.unit[k] if spec.unit[k] else weights[k]
 
 
+cdef inline bint read_status(const Spec* spec, const uint8_t* state, Status* status) noexcept nogil:
+    """Read the `spec.head_bytes` of a stored state. Returns whether these rules can have produced them."""
+    cdef bint valid = True
+    cdef int k
+    if spec.head_bytes == SHORT_HEAD:
+        memset(status, 0, sizeof(Status))
+        memcpy(status, state, SHORT_HEAD)
+        status.held = NO_PIECE
+    else:
+        memcpy(status, state, LONG_HEAD)
+        valid = NO_PIECE <= status.held < 7 and status.position < spec.letter_count
+        for k in range(MAX_PREVIEW):
+            valid &= status.queue[k] < 7
+    return valid and status.signature == spec.signature and status.piece < 7 and status.bag < 128 and status.lost < 2
+
+
 cdef inline int read_state(Engine engine, const uint8_t* state, Game* game) except -1 nogil:
     """Read a stored state. Raises ValueError if these rules cannot have produced it."""
     cdef const Spec* spec = engine.spec
     cdef uint16_t greatest_row = 0  # as a number: no less than `full_row` if a row is full or too wide
     cdef int y, top = 0
-    memcpy(&game.status, state, sizeof(Status))
+    cdef bint valid = read_status(spec, state, &game.status)
     memset(game.board.rows, 0, MAX_ROWS * sizeof(uint16_t))
-    memcpy(game.board.rows, state + sizeof(Status), spec.height * sizeof(uint16_t))
+    memcpy(game.board.rows, state + spec.head_bytes, spec.height * sizeof(uint16_t))
     for y in range(spec.height):
         greatest_row = max(greatest_row, game.board.rows[y])
         top = y + 1 if game.board.rows[y] else top
     game.board.top = top
-    if (
-        game.status.signature != spec.signature or greatest_row >= spec.full_row
-        or game.status.piece >= 7 or game.status.bag > FULL_BAG or game.status.lost >= 2
-    ):
+    if not valid or greatest_row >= spec.full_row:
         with gil:
             engine.refuse(game)
     return 0
 
 
+cdef inline int read_with_piece(Engine engine, const uint8_t* state, int piece, Game* game) except -1 nogil:
+    """Read a state, with `piece` in the place of its own unless that is negative. Returns whether it may move."""
+    read_state(engine, state, game)
+    if piece >= 0:
+        game.status.piece, game.status.lost = piece, False
+    return not game.status.lost
+
+
 cdef inline void write_state(const Spec* spec, const Game* game, uint8_t* state) noexcept nogil:
-    memcpy(state, &game.status, sizeof(Status))
-    memcpy(state + sizeof(Status), game.board.rows, spec.height * sizeof(uint16_t))
+    if spec.head_bytes == SHORT_HEAD:  # a size that is known here needs no call
+        memcpy(state, &game.status, SHORT_HEAD)
+    else:
+        memcpy(state, &game.status, LONG_HEAD)
+    memcpy(state + spec.head_bytes, game.board.rows, spec.height * sizeof(uint16_t))

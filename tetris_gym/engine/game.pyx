@@ -7,11 +7,13 @@ from tetris_gym.engine.layout cimport (
     CACHE_LINE, HEIGHT_0, LINES, MAX_ACTIONS, MAX_HEIGHT, MAX_SLOTS, MAX_WIDTH, SLOT_COUNT, Piece, on_cache_line,
 )
 
+from typing import get_args
+
 from tetris_gym.engine import instruction_sets
 from tetris_gym.errors import Refusal
 from tetris_gym.features import MAX_FEATURES, SLOTS, column_names, feature_list
-from tetris_gym.rules import Rules
-from tetris_gym.states import refusal, signature
+from tetris_gym.rules import NES_CHANCES, PIECES, Randomizer, Rules
+from tetris_gym.states import refusal, signature, state_dtype
 
 if len(SLOTS) != SLOT_COUNT or SLOTS.index("max_height") != MAX_HEIGHT or not len(SLOTS) <= MAX_FEATURES <= MAX_SLOTS:
     raise ImportError("features.SLOTS must match the Slot enum in engine/layout.pxd, as built, and have at most 64")
@@ -40,6 +42,17 @@ cdef void lay_out(Piece* piece, list placements, int lanes):
             piece.packed[action] |= <uint64_t>piece.cells[y][action] << (16 * y)
 
 
+cdef int set_dealing(Spec* spec, rules, bytes letters) except -1:
+    spec.randomizer = get_args(Randomizer).index(rules.randomizer)
+    spec.hands, spec.preview = 1 + rules.hold, rules.preview
+    spec.letters, spec.letter_count = letters, len(letters)
+    for piece in set(letters):
+        spec.full_bag |= 1 << piece
+    for last, letter in enumerate(PIECES):
+        spec.nes_followers[last] = [piece for piece, chance in enumerate(NES_CHANCES[letter]) for _ in range(chance)]
+    return 0
+
+
 cdef class Engine:
     """Rules and features, in the form that the kernel reads. It never changes, so threads may share it."""
 
@@ -60,9 +73,11 @@ cdef class Engine:
             raise MemoryError
         cdef Spec* spec = <Spec*>on_cache_line(self.allocation)
         self.spec = spec
-        spec.width, spec.height, spec.actions = rules.width, rules.height, rules.actions
-        spec.hands = 1
-        spec.bag = rules.randomizer == "bag"
+        spec.width, spec.height, spec.actions = rules.width, rules.height, rules.most_placements
+        self.letters = bytes(map(PIECES.index, rules.tetrominoes))
+        set_dealing(spec, rules, self.letters)
+        spec.points = rules.rewards
+        spec.head_bytes = state_dtype(rules).fields["rows"][1]
         spec.after_clear = rules.overflow == "after_clear"
         spec.full_row = (1 << spec.width) - 1
         spec.signature = signature(rules)

@@ -1,14 +1,21 @@
 # The data that the kernels and the rest of the engine share.
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef enum:
     MAX_WIDTH = 16
     MAX_ROWS = 80      # the tallest board, a piece above it, and room for copies of 16 rows at a time
     MAX_ACTIONS = 64
+    MAX_PREVIEW = 6
+    NO_PIECE = -1
+    SHORT_HEAD = 24    # bytes of a `Status` that are stored: up to `unused`
+    LONG_HEAD = 44     # or all its fields, under the rules that need them
     CACHE_LINE = 64    # bytes
-    OWN_BATCH = 128    # games whose afterstates a user's feature gets in one call
+    OWN_BATCH = 128    # pieces whose afterstates a user's feature gets in one call; at least 2 * MAX_ACTIONS
+
+cdef enum Randomizer:  # in the order of rules.Randomizer
+    UNIFORM, BAG, NES, SEQUENCE
 
 # Where a table keeps each feature, in the order of features.SLOTS. `Spec.wanted` has bits for 64 of them.
 cdef enum Slot:
@@ -42,8 +49,15 @@ ctypedef struct Spec:
     Piece pieces[7]
     int width, height
     int actions                     # the most placements that one piece has
-    int hands                       # the pieces that a player may choose from
-    bint bag, after_clear
+    int hands                       # the pieces that a player may choose from: 2 with a hold, otherwise 1
+    int preview
+    Randomizer randomizer
+    const uint8_t* letters          # `Rules.tetrominoes`, as indexes
+    uint32_t letter_count
+    uint8_t full_bag                # a bit for each of them
+    double points[5]                # the reward for 0 to 4 lines
+    int head_bytes                  # of a stored state
+    bint after_clear
     uint16_t full_row
     uint32_t signature              # the rules as one number, which every stored state carries
     int features
@@ -51,10 +65,30 @@ ctypedef struct Spec:
     uint8_t slot[MAX_SLOTS]         # of each feature, in the user's order
     float unit[MAX_SLOTS]           # 0.5 for the landing height, which is kept doubled; 0 for a function; otherwise 1
     uint64_t wanted                 # a bit for each slot in use
+    uint8_t nes_followers[7][64]    # after each piece, 64 equally likely ones
 
 ctypedef struct Board:
     uint16_t rows[MAX_ROWS]         # row 0 is the floor's neighbour, bit 0 the left column
     int top                         # every row from here up is empty
+
+# The head of a stored state, as in states.state_dtype. The board's rows follow it.
+ctypedef struct Status:
+    uint64_t generator
+    uint64_t lines
+    uint32_t signature
+    uint8_t piece
+    uint8_t bag                     # a bit for each piece left in it. NES: the last two drawn, plus 1, a nibble each
+    uint8_t lost
+    uint8_t unused
+    double score
+    uint32_t position               # in a sequence, of the next piece to draw
+    int8_t held
+    uint8_t queue[MAX_PREVIEW]      # next first
+    uint8_t spare
+
+ctypedef struct Game:
+    Status status
+    Board board
 
 # What a scan finds for each action. Only the entries of safe actions mean anything.
 ctypedef struct Table:
@@ -68,6 +102,7 @@ ctypedef struct Table:
 # One game's part in `choose_all`.
 ctypedef struct Turn:
     const Board* board
+    const Status* status            # only for `ranking`
     const float* weights
     int piece
     int action, landing             # the answer; the action is -1 where none is safe
@@ -90,19 +125,11 @@ ctypedef struct Kernel:
     # Writes the (actions, features) table, with zeros for unsafe actions.
     void (*write_features)(const Spec*, const Table*, float*) noexcept nogil
 
-# The head of a stored state, as in states.state_dtype. The board's rows follow it.
-ctypedef struct Status:
-    uint64_t generator
-    uint64_t lines
-    uint32_t signature
-    uint8_t piece
-    uint8_t bag                     # a bit for each piece that is still in the bag
-    uint8_t lost
-    uint8_t unused
 
-ctypedef struct Game:
-    Status status
-    Board board
+cdef inline int score_index(int action, int lanes) noexcept nogil:
+    """Where `Table.score` has an action: a vector's even lanes come first, and then its odd ones."""
+    cdef int lane = action & (lanes - 1)
+    return action - lane + (lane & 1) * (lanes >> 1) + (lane >> 1)
 
 
 cdef inline uint8_t* on_cache_line(void* memory) noexcept nogil:

@@ -10,7 +10,8 @@ from libc.string cimport memcpy
 from tetris_gym.engine cimport layout as at
 from tetris_gym.engine.arrays cimport data, new_array
 from tetris_gym.engine.cells cimport write_board
-from tetris_gym.engine.game cimport piece_in_hand, place, read_state
+from tetris_gym.engine.dealing cimport piece_in_hand
+from tetris_gym.engine.game cimport hand_of, place, placement_of, read_with_piece
 from tetris_gym.engine.layout cimport (
     MAX_ACTIONS, MAX_SLOTS, MAX_WIDTH, OWN_BATCH, Board, Game, PerAction, Spec, Table, bit_count, lowest_bit,
 )
@@ -239,15 +240,12 @@ def fill(
         stop = min(first + OWN_BATCH, states.shape[0])
         listing = Listing.__new__(Listing, engine, (stop - first) * spec.hands)
         for i in range(first, stop):
-            read_state(engine, &states[i, 0], &game)
+            read_with_piece(engine, &states[i, 0], pieces[i], &game)
             wanted[0] = wanted[1] = 0
-            if pieces[i] >= 0:
-                game.status.piece, game.status.lost = pieces[i], False
             for rank in range(features.shape[1]):
                 action = rank if actions is None else actions[i, rank]
                 if action >= 0 and not game.status.lost:
-                    hand = action >= spec.actions
-                    wanted[hand] |= 1ULL << (action - hand * spec.actions)
+                    wanted[hand_of(spec, action)] |= 1ULL << placement_of(spec, action)
             for hand in range(spec.hands):
                 listing.add(&game.board, piece_in_hand(&game.status, hand), wanted[hand])
         listing.call_functions()
@@ -256,9 +254,8 @@ def fill(
                 action = rank if actions is None else actions[i, rank]
                 if action < 0:
                     continue
-                hand = action >= spec.actions
-                entry = listing.entries + (i - first) * spec.hands + hand
-                bit = 1ULL << (action - hand * spec.actions)
+                entry = listing.entries + (i - first) * spec.hands + hand_of(spec, action)
+                bit = 1ULL << placement_of(spec, action)
                 if entry.listed & bit:
                     row = entry.start + bit_count(entry.listed & (bit - 1))
                     for k in range(spec.features):

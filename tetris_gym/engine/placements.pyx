@@ -9,9 +9,11 @@ from libc.string cimport memcpy, memset
 
 from tetris_gym.engine.arrays cimport data, new_array
 from tetris_gym.engine.cells cimport describe, write_afterstates, write_bits, write_board
+from tetris_gym.engine.dealing cimport deal_first, piece_in_hand, scramble
 from tetris_gym.engine.episodes cimport Episodes
-from tetris_gym.engine.game cimport Engine, advance, deal_first, read_state, scramble, write_state
-from tetris_gym.engine.layout cimport MAX_ACTIONS, Board, Game, Kernel, Spec, Status, Table
+from tetris_gym.engine.game cimport Engine, advance, hand_of, judge, placement_of, read_state, write_state
+from tetris_gym.engine.images cimport CELL, Canvas, canvas_for, draw_game
+from tetris_gym.engine.layout cimport MAX_ACTIONS, NO_PIECE, Board, Game, Kernel, Spec, Status, Table
 
 import math
 
@@ -23,39 +25,59 @@ from tetris_gym.rules import PIECES
 
 cnp.import_array()
 
-OBSERVATIONS = ("features", "board", "afterstates")
+OBSERVATIONS = ("features", "board", "afterstates", "image")
 NUMBER, FLAG = ((), np.int64), ((), np.bool_)
 
 cdef enum Observation:  # in the order of OBSERVATIONS
-    FEATURES, BOARD, AFTERSTATES
+    FEATURES, BOARD, AFTERSTATES, IMAGE
 
-cdef enum:  # the fields, in the order in which they are declared
-    MASK, PIECE, LINES, ILLEGAL, OBSERVED, OBSERVED_PIECE
+cdef enum:  # the fields that all rules have, in the order in which they are declared
+    MASK, PIECE, LINES, ILLEGAL
+
+# The numbers of the other fields, or 0 for one that these rules and this observation lack.
+ctypedef struct Fields:
+    int queue, held, score
+    int observed, observed_piece, observed_queue, observed_held
 
 ctypedef struct Episode:
     Game game
-    uint64_t safe_bits               # the last scan's verdicts, which the next step needs
-    uint16_t landing[MAX_ACTIONS]
     bint illegal                     # whether the last action was unsafe
+    uint64_t safe_bits[2]            # for each hand: the last scan's verdicts, which the next step needs
+    uint16_t landing[2][MAX_ACTIONS]
 
 
 cdef inline void begin(const Spec* spec, Episode* episode, int piece) noexcept nogil:
     memset(&episode.game.board, 0, sizeof(Board))
-    episode.safe_bits = 0
+    episode.safe_bits[0] = episode.safe_bits[1] = 0
     episode.illegal = False
     deal_first(spec, &episode.game.status, piece)
 
 
+cdef inline void write_number(uint8_t** memory, int field, Py_ssize_t i, int64_t number) noexcept nogil:
+    (<int64_t*>memory[field])[i] = number
+
+
+cdef dict shown_pieces(rules):
+    shown = {"queue": ((rules.preview,), np.int64)} if rules.preview else {}
+    return shown | {"held": NUMBER} if rules.hold else shown
+
+
 def observation_parts(Engine engine not None, observation):
-    """The arrays of one game's observation, each as `name: (shape, dtype)`."""
+    """The arrays of one game's observation, each as `name: (shape, dtype)`. The first has the observation's name."""
     if not isinstance(observation, str) or observation not in OBSERVATIONS:
         raise Refusal(f"observation must be one of {', '.join(OBSERVATIONS)}, not {observation!r}")
     cdef const Spec* spec = engine.spec
+    cdef Canvas canvas = canvas_for(spec, 0)
+    cdef int actions = spec.hands * spec.actions
+    if observation == "image":
+        return {"image": ((CELL * canvas.rows, CELL * canvas.columns, 1), np.uint8)}
     if observation == "features":
-        return {"features": ((spec.actions, spec.features), np.float32)}
-    if observation == "board":
-        return {"board": ((spec.height, spec.width), np.uint8), "piece": NUMBER}
-    return {"afterstates": ((spec.actions, spec.height, spec.width), np.uint8)}
+        parts = {"features": ((actions, spec.features), np.float32)}
+    elif observation == "board":
+        parts = {"board": ((spec.height, spec.width), np.uint8), "piece": NUMBER}
+    else:
+        parts = {"afterstates": ((actions, spec.height, spec.width), np.uint8)}
+    return parts | shown_pieces(engine.rules)
 
 
 @cython.final
@@ -67,20 +89,32 @@ cdef class PlacementEpisodes(Episodes):
     cdef const Kernel* kernel
     cdef Episode* episodes
     cdef Observation observation
+    cdef Fields at
+    cdef Canvas canvas
     cdef Py_ssize_t observation_bytes, state_bytes
 
     def __cinit__(self, count, max_steps, jobs, Engine engine not None, observation):
         parts = observation_parts(engine, observation)
         cdef const Spec* spec = engine.spec
+        cdef int actions = spec.hands * spec.actions
         self.engine, self.spec, self.kernel = engine, spec, engine.kernel
-        self.observation = OBSERVATIONS.index(observation)
+        self.observation, self.canvas = OBSERVATIONS.index(observation), canvas_for(spec, 0)
         self.needs_python = spec.has_own and self.observation == FEATURES
-        facts = {"action_mask": ((spec.actions,), np.int8), "piece": NUMBER, "lines": NUMBER, "illegal_action": FLAG}
-        self.declare(spec.actions, facts, parts)
+        facts = {"action_mask": ((actions,), np.int8), "piece": NUMBER, "lines": NUMBER, "illegal_action": FLAG}
+        facts |= shown_pieces(engine.rules)
+        if engine.rules.scoring != "lines":
+            facts["score"] = (), np.float64
+        self.declare(actions, facts, parts)
+        told = {name: k for k, name in enumerate(facts)}
+        seen = {name: k for k, name in enumerate(parts, len(facts))}
+        self.at = Fields(
+            told.get("queue", 0), told.get("held", 0), told.get("score", 0),
+            seen[observation], seen.get("piece", 0), seen.get("queue", 0), seen.get("held", 0),
+        )
 
         shape, dtype = parts[observation]
         self.observation_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-        self.state_bytes = sizeof(Status) + spec.height * sizeof(uint16_t)
+        self.state_bytes = spec.head_bytes + spec.height * sizeof(uint16_t)
         self.episodes = <Episode*>PyMem_Calloc(max(self.count, 1), sizeof(Episode))
         if self.episodes == NULL:
             raise MemoryError
@@ -102,37 +136,59 @@ cdef class PlacementEpisodes(Episodes):
 
     cdef double move(self, Py_ssize_t i, int action) noexcept nogil:
         cdef Episode* episode = self.episodes + i
-        episode.illegal = not (episode.safe_bits >> action) & 1
+        cdef int hand = hand_of(self.spec, action), placement = placement_of(self.spec, action)
+        episode.illegal = not (episode.safe_bits[hand] >> placement) & 1
         episode.game.status.lost = episode.illegal
         if episode.illegal:
             return 0
-        return advance(self.spec, &episode.game, action, episode.landing[action])
+        return self.spec.points[advance(self.spec, &episode.game, action, episode.landing[hand][placement])]
 
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil:
         cdef const Spec* spec = self.spec
         cdef Episode* episode = self.episodes + i
         cdef Game* game = &episode.game
-        cdef uint8_t* observed = memory[<int>OBSERVED] + i * self.observation_bytes
+        cdef uint8_t* observed = memory[self.at.observed] + i * self.observation_bytes
         cdef Table table
-        self.kernel.scan(spec, &game.board, game.status.piece, NULL, &table)
-        if game.status.lost:
-            table.safe_bits = table.actions = 0
-        game.status.lost = table.safe_bits == 0
-        episode.safe_bits = table.safe_bits
-        memcpy(episode.landing, table.landing, sizeof(episode.landing))
+        cdef int hand, piece, first
+        for hand in range(spec.hands):
+            piece, first = piece_in_hand(&game.status, hand), hand * spec.actions
+            self.kernel.scan(spec, &game.board, piece, NULL, &table)
+            if game.status.lost:
+                table.safe_bits = table.actions = 0
+            episode.safe_bits[hand] = table.safe_bits
+            memcpy(episode.landing[hand], table.landing, sizeof(table.landing))
+            write_bits(table.safe_bits, spec.actions, memory[<int>MASK] + i * self.actions + first)
+            if self.observation == FEATURES:
+                self.kernel.write_features(spec, &table, <float*>observed + first * spec.features)
+            elif self.observation == AFTERSTATES:
+                write_afterstates(spec, &game.board, piece, &table, observed + first * spec.height * spec.width)
+        game.status.lost = not (episode.safe_bits[0] or episode.safe_bits[1])
 
-        write_bits(table.safe_bits, spec.actions, memory[<int>MASK] + i * spec.actions)
-        (<int64_t*>memory[<int>PIECE])[i] = game.status.piece
-        (<int64_t*>memory[<int>LINES])[i] = game.status.lines
-        memory[<int>ILLEGAL][i] = episode.illegal
-        if self.observation == FEATURES:
-            self.kernel.write_features(spec, &table, <float*>observed)
-        elif self.observation == BOARD:
+        if self.observation == BOARD:
             write_board(spec, &game.board, observed)
-            (<int64_t*>memory[<int>OBSERVED_PIECE])[i] = game.status.piece
-        else:
-            write_afterstates(spec, &game.board, game.status.piece, &table, observed)
+            write_number(memory, self.at.observed_piece, i, game.status.piece)
+        elif self.observation == IMAGE:
+            draw_game(spec, self.canvas, game, observed)
+        write_number(memory, PIECE, i, game.status.piece)
+        write_number(memory, LINES, i, game.status.lines)
+        memory[<int>ILLEGAL][i] = episode.illegal
+        if self.at.score:
+            (<double*>memory[self.at.score])[i] = game.status.score
+        if spec.preview:
+            self.show_pieces(i, &game.status, memory)
         return game.status.lost
+
+    cdef inline void show_pieces(self, Py_ssize_t i, const Status* status, uint8_t** memory) noexcept nogil:
+        """In the observation an empty hold is 7, since a network can take no category below 0."""
+        cdef int k, preview = self.spec.preview
+        for k in range(preview):
+            write_number(memory, self.at.queue, i * preview + k, status.queue[k])
+            if self.at.observed_queue:
+                write_number(memory, self.at.observed_queue, i * preview + k, status.queue[k])
+        if self.at.held:
+            write_number(memory, self.at.held, i, status.held)
+        if self.at.observed_held:
+            write_number(memory, self.at.observed_held, i, 7 if status.held == NO_PIECE else status.held)
 
     cdef int complete(self, cnp.ndarray observed, games) except -1:
         states = np.frombuffer(self.states(), np.uint8).reshape(self.count, self.state_bytes)[games]
@@ -142,14 +198,13 @@ cdef class PlacementEpisodes(Episodes):
         return 0
 
     cdef int begin_at(self, Episode* episode, seed, const Game* position, int piece) except -1:
-        cdef Table table
         if seed is not None:
             episode.game.status.generator = scramble(seed)
         begin(self.spec, episode, piece)
         if position != NULL:
             episode.game.board = position.board
-            self.kernel.scan(self.spec, &position.board, episode.game.status.piece, NULL, &table)
-            if table.safe_bits == 0:
+            judge(self.spec, self.kernel, &episode.game)
+            if episode.game.status.lost:
                 raise Refusal(f"piece {PIECES[episode.game.status.piece]} has no safe placement on this board")
         return 0
 
@@ -178,10 +233,14 @@ cdef class PlacementEpisodes(Episodes):
 
     def masks(self):
         cdef cnp.ndarray masks = new_array(2, self.fields[<int>MASK].shape, cnp.NPY_BOOL)
+        cdef uint8_t* out = data(masks)
         cdef Py_ssize_t i
+        cdef int hand
         self.check_idle()
         for i in range(self.count):
-            write_bits(self.episodes[i].safe_bits, self.actions, data(masks) + i * self.actions)
+            for hand in range(self.spec.hands):
+                write_bits(self.episodes[i].safe_bits[hand], self.spec.actions, out)
+                out += self.spec.actions
         return masks
 
     def first_afterstates(self):
@@ -195,7 +254,7 @@ cdef class PlacementEpisodes(Episodes):
         cdef cnp.ndarray mask = new_array(1, &actions, cnp.NPY_BOOL)
         self.check_idle()
         describe(
-            self.spec, self.kernel, &self.episodes[0].game, -1,
+            self.spec, self.kernel, &self.episodes[0].game,
             data(boards), <float*>data(features), <int64_t*>data(lines), data(mask),
         )
         if self.spec.has_own:
@@ -229,7 +288,7 @@ cdef class PlacementEpisodes(Episodes):
             read_state(self.engine, source + i * self.state_bytes, &episode.game)
             if seeds is not None and seeds[i] is not None:
                 episode.game.status.generator = scramble(seeds[i])
-            episode.safe_bits = 0
+            episode.safe_bits[0] = episode.safe_bits[1] = 0
             episode.illegal = False
             if clocks is not None:
                 memcpy(&steps, <char*>clocks + i * clock_bytes, clock_bytes)

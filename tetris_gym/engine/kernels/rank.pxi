@@ -40,9 +40,7 @@ cdef inline int choose(const Table* table) noexcept nogil:
 
 
 cdef inline float* score_of(Table* table, int action) noexcept nogil:
-    cdef unsigned int lane = <unsigned int>action % LANES
-    cdef float* vector = table.score + (action - lane)
-    return vector + (lane % 2) * (LANES // 2) + lane // 2
+    return table.score + at.score_index(action, LANES)
 
 
 cdef int next_best(Table* table, int action) noexcept nogil:
