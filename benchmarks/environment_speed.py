@@ -90,7 +90,8 @@ def _single(bench: Bench) -> Iterator[Row]:
 
 def _vector_steps(count: int, jobs: int = 1, **options: Any) -> Rate:
     """Replays BCTS's moves from the middle of the games."""
-    guide: Any = gym.make_vec("StewTetris-v0", count, **options | {"observation": "features"})
+    plain: dict[str, Any] = options | {"observation": "features"}
+    guide: Any = gym.make_vec("StewTetris-v0", count, **plain)
     (obs, info), actions = guide.reset(seed=0), []
     for step in range(20 + max(30, 4096 // count)):
         if step == 20:

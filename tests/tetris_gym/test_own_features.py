@@ -30,15 +30,9 @@ def cleared(after):
 OWN = [gaps, "landing_height", bumps, "row_transitions", cleared]
 BUILT_IN = ["holes", "landing_height", "bumpiness", "row_transitions", "lines"]
 WEIGHTS = [-4.1, -1.3, -0.7, -0.9, 0.3]
-RULES = [
-    Rules(),
-    Rules(5, 6, "bag", "after_clear"),
-    Rules(16, 5, preview=2, hold=True, scoring="nes"),
-    Rules(6, 6, preview=1),
-]
+RULES = [Rules(), Rules(16, 5, "bag", "after_clear"), Rules(4, 5, preview=1, hold=True, scoring="nes")]
 
 
-@pytest.mark.usefixtures("kernel")
 @pytest.mark.parametrize("rules", RULES, ids=str)
 def test_every_method_of_the_simulator(rules):
     def results(features):
@@ -61,6 +55,13 @@ def test_every_method_of_the_simulator(rules):
         ]
 
     np.testing.assert_equal(results(OWN), results(BUILT_IN))
+
+
+@pytest.mark.usefixtures("kernel")
+def test_looking_ahead_on_the_widest_board():
+    own, plain = (Simulator(Rules(16, 6, preview=2, hold=True), features) for features in (OWN, BUILT_IN))
+    games = plain.new_games(2, seed=0)
+    np.testing.assert_equal(own.play(games, WEIGHTS, 5), plain.play(games, WEIGHTS, 5))
 
 
 @pytest.mark.parametrize("rules", RULES, ids=str)

@@ -22,6 +22,25 @@ def test_a_picture_shows_the_board_the_piece_and_the_score(width, height, cell):
     assert blank.shape[0] % 2 == blank.shape[1] % 2 == 0  # video encoders insist
 
 
+@pytest.mark.parametrize("height", [4, 20, 50])
+def test_the_queue_the_hold_and_the_points_are_shown(height):
+    board = np.zeros((height, 4), np.uint8)
+    scenes = [([0] * 6, -1, 0), ([0] * 5 + [1], -1, 0), ([0] * 6, 6, 0), ([0] * 6, -1, 1200), ([0] * 6, -1, -1e300)]
+    frames = [rendering.picture(board, 2, 0, *scene) for scene in scenes]
+    assert len({frame.tobytes() for frame in frames}) == 5
+    ((rows, columns, _),) = {frame.shape for frame in frames}
+    assert rows % 2 == columns % 2 == 0
+
+
+def test_the_text_names_them():
+    rules = {"randomizer": "sequence", "tetrominoes": "TIOL", "preview": 2, "hold": True, "scoring": "nes"}
+    env = gym.make("StewTetris-v0", width=4, render_mode="ansi", **rules)
+    env.reset()
+    assert env.render().startswith("piece T  next IO  hold -  lines 0  score 0\n")
+    env.step(10)
+    assert env.render().startswith("piece O  next LT  hold T  lines 1  score 40\n")
+
+
 def test_vector_environments_render_each_game():
     options = {"board": naive.draw("###.###.#.", height=10)}
     for mode in ("ansi", "rgb_array"):

@@ -18,12 +18,15 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.torch_layers import NatureCNN
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor, VecNormalize
 
+from tetris_gym import TetrisEnv
 from tetris_gym.sb3 import TetrisVecEnv
 
 ID = "StewTetris-v0"
-OBSERVATIONS = ["features", "board", "afterstates"]
+OBSERVATIONS = ["features", "board", "afterstates", "image"]
+VARIANT = {"preview": 2, "hold": True, "scoring": "nes"}
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +68,9 @@ def trained(algorithm, policy, env, steps, **settings):
 
 
 @pytest.mark.parametrize("observation", OBSERVATIONS)
-@pytest.mark.parametrize("rules", [{}, {"width": 5, "height": 6, "randomizer": "bag", "max_episode_steps": 6}])
+@pytest.mark.parametrize(
+    "rules", [{}, {"width": 5, "height": 6, "randomizer": "bag", "max_episode_steps": 6, **VARIANT}]
+)
 def test_the_adapter_gives_the_trajectories_of_dummy_vec_env(observation, rules):
     ours = TetrisVecEnv(4, observation=observation, **rules)
     theirs = DummyVecEnv([lambda: gym.make(ID, observation=observation, **rules)] * 4)
@@ -110,8 +115,28 @@ def test_the_adapter_renders_and_answers_for_chosen_games():
 
 @pytest.mark.filterwarnings("ignore:.*(unconventional shape|image|CnnPolicy)")
 @pytest.mark.parametrize("observation", OBSERVATIONS)
-def test_the_checker_passes_although_it_ignores_the_mask(observation):
-    check_env(gym.make(ID, observation=observation, render_mode="rgb_array"), skip_render_check=False)
+@pytest.mark.parametrize("rules", [{}, VARIANT])
+def test_the_checker_passes_although_it_ignores_the_mask(observation, rules):
+    check_env(gym.make(ID, observation=observation, render_mode="rgb_array", **rules), skip_render_check=False)
+
+
+@pytest.mark.parametrize(("policy", "observation"), [("CnnPolicy", "image"), ("MultiInputPolicy", "board")])
+def test_the_stock_policies_take_the_variants(policy, observation):
+    model = MaskablePPO(
+        policy, TetrisVecEnv(2, observation=observation, **VARIANT), n_steps=4, batch_size=8, n_epochs=1
+    )
+    model.set_logger(Logger(None, []))
+    assert model.learn(8).num_timesteps == 8
+
+
+@pytest.mark.parametrize("size", [(4, 4), (10, 10), (9, 20)])
+def test_the_stock_network_sees_every_pixel_of_the_image(size):
+    rows, columns, _ = TetrisEnv(*size, observation="image", **VARIANT).observation_space.shape
+    network = NatureCNN(gym.spaces.Box(0, 255, (1, rows, columns), np.uint8)).cnn[::2]  # without the ReLUs
+    torch.manual_seed(0)
+    image = torch.zeros(1, 1, rows, columns, requires_grad=True)
+    network(image).sum().backward()
+    assert image.grad.all()
 
 
 @pytest.mark.filterwarnings("error")
