@@ -26,13 +26,14 @@ from agents.policies.value import (
 from agents.settings import Share, Within, check_settings
 from regression.errors import Refusal
 from regression.terminal import require
-from tetris_gym import Rules, Simulator
+from tetris_gym import PIECES, Rules, Simulator
 from tetris_gym.states import States
 
 SWEEPS = 50  # in an iteration
 SPELL = 25  # sweeps for which a game favours the same pieces. An iteration has a whole number of them
 WARM_UP_SWEEPS = 20
 MAX_BOARDS = 16_384
+_MIRRORED = str.maketrans("SZJL", "ZSLJ")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,8 @@ class ValueIteration(Learner):
         bias: How far games favour random pieces for a spell, which shows the network boards that it would overlook.
         caution: How much worse it is to underrate a risk than to overrate it; 0 is squared error.
         foresight: In play, look a piece deeper where the risk is this much above the empty board's, in logs.
+        afresh: The share of the games that begin again on an empty board when lost, and not on another game's.
+        scrolling: Let the network see rows from the lowest column, not from the floor. It helps where dead rows pile up.
     """
 
     iterations: int = 100
@@ -64,6 +67,8 @@ class ValueIteration(Learner):
     bias: Annotated[float, Within(0, 10)] = 0.0
     caution: Annotated[float, Within(0, 3)] = 0.0
     foresight: Annotated[float, Within(-MAX_FORESIGHT, MAX_FORESIGHT)] | None = None
+    afresh: Share = 0.0
+    scrolling: bool = False
 
     name = "value"
     revision = 1
@@ -96,30 +101,34 @@ class ValueIteration(Learner):
         from agents.learners.torch_threads import one_thread
         from agents.learners.value.network import ValueNetwork, without_denormals
 
-        simulator = run.simulator(SHORTLIST.features)
-        network = ValueNetwork(layer_shapes(run.rules, self.hidden), run.rng("network"), self.caution)
+        # It learns the game of one known piece, which it deals itself. A preview and a hold come into play later.
+        pieces = np.flatnonzero([letter in run.rules.tetrominoes for letter in PIECES])
+        plain = Rules(run.rules.width, run.rules.height, overflow=run.rules.overflow)
+        simulator = Simulator(plain, SHORTLIST.features, run.jobs)
+        is_symmetric = set(run.rules.tetrominoes) == set(run.rules.tetrominoes.translate(_MIRRORED))
+        network = ValueNetwork(layer_shapes(plain, self.hidden, self.scrolling), run.rng("network"), self.caution)
         games, done = simulator.new_games(self.boards, run.rng("games")), 0
         if run.resumed is not None:
             network.restore(run.resumed)
             games, (done, simulator.calls) = run.resumed["games"], run.resumed["counts"].tolist()
         run.snapshot = lambda: {**network.snapshot(), "games": games, "counts": np.array([done, simulator.calls])}
 
-        policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
+        policy = ValuePolicy(network.rounded(), self.candidates, plain, None, self.scrolling)
         while done < self.iterations:
             rng = run.rng("iteration", done)
             with one_thread(), without_denormals():
                 for sweep in range(done * SWEEPS, (done + 1) * SWEEPS):
                     if sweep % SPELL == 0:
-                        favour = self._favour(run.rng("spell", sweep))
-                    actions, values = _look_ahead(policy, simulator, games)
+                        favour = self._favour(run.rng("spell", sweep))[:, pieces]
+                    actions, values = _look_ahead(policy, simulator, games, pieces)
                     # v(s) = log(discount × the mean over pieces of exp(v of the best afterstate))
                     targets = np.log(self.discount * np.exp(values).mean(1))
-                    for boards in _both_ways(games, run.rules.width):
-                        run.log(loss=network.fit(*patterns(simulator, boards), targets, self._rate(sweep)))
-                    games = self._play_on(simulator, games, actions, values, favour, rng)
-                    policy = ValuePolicy(network.rounded(), self.candidates, run.rules)
+                    for boards in _both_ways(games, plain.width) if is_symmetric else [games]:
+                        run.log(loss=network.fit(*patterns(simulator, boards, self.scrolling), targets, self._rate(sweep)))
+                    games = self._play_on(simulator, games, pieces, actions, values, favour, rng)
+                    policy = ValuePolicy(network.rounded(), self.candidates, plain, None, self.scrolling)
             done += 1
-            yield ValuePolicy(policy.layers, self.candidates, run.rules, self.foresight), simulator.calls
+            yield ValuePolicy(policy.layers, self.candidates, run.rules, self.foresight, self.scrolling), simulator.calls
 
     def _rate(self, sweep: int) -> float:
         left = 1 - sweep / (self.iterations * SWEEPS)
@@ -133,6 +142,7 @@ class ValueIteration(Learner):
         self,
         simulator: Simulator,
         games: States,
+        pieces: NDArray,
         actions: NDArray,
         values: NDArray,
         favour: NDArray,
@@ -145,8 +155,8 @@ class ValueIteration(Learner):
         count = len(games)
         games = games.copy()
         tilt = np.linspace(0, self.hostility, count)[:, None]
-        games["piece"] = (tilt * values + favour + rng.gumbel(size=values.shape)).argmax(1)
-        moves = actions[np.arange(count), games["piece"]]
+        dealt = (tilt * values + favour + rng.gumbel(size=values.shape)).argmax(1)
+        games["piece"], moves = pieces[dealt], actions[np.arange(count), dealt]
 
         curious = np.flatnonzero(rng.random(count) < self.exploration)
         size = min(self.candidates, simulator.rules.actions)
@@ -156,20 +166,21 @@ class ValueIteration(Learner):
         safe = moves >= 0
         games[safe] = simulator.step(games[safe], moves[safe])[0]
         games["lost"] = False  # by the piece that the simulator dealt, which the next sweep replaces
-        # A lost game takes over a typical board from a fairer game, or a new one if that game is lost too.
+        # A lost game takes over a typical board from a fairer game, unless that is lost too, or it starts afresh.
         lost = np.flatnonzero(~safe)
         donors = rng.integers(count // 4, size=len(lost))
-        games[lost] = np.where(safe[donors], games[donors], simulator.new_games(len(lost), rng))
+        takes_over = safe[donors] & (lost >= self.afresh * count)
+        games[lost] = np.where(takes_over, games[donors], simulator.new_games(len(lost), rng))
         return games
 
 
-def _look_ahead(policy: ValuePolicy, simulator: Simulator, games: States) -> tuple[NDArray, NDArray]:
-    """For each board and each of the seven pieces, the best action and its afterstate's value: log 1 if it loses."""
-    dealt = np.repeat(games, 7)
-    dealt["piece"] = np.tile(np.arange(7), len(games))
+def _look_ahead(policy: ValuePolicy, simulator: Simulator, games: States, pieces: NDArray) -> tuple[NDArray, NDArray]:
+    """For each board and each of the pieces, the best action and its afterstate's value: log 1 if it loses."""
+    dealt = np.repeat(games, len(pieces))
+    dealt["piece"] = np.tile(pieces, len(games))
     actions, values = policy.choose(simulator, dealt)
     simulator.count_calls(len(dealt))
-    return actions.reshape(-1, 7), np.minimum(values, 0).reshape(-1, 7)
+    return actions.reshape(len(games), -1), np.minimum(values, 0).reshape(len(games), -1)
 
 
 def _both_ways(games: States, width: int) -> Iterator[States]:

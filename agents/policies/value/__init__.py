@@ -14,6 +14,7 @@ from agents.policies.base import Policy, actions_on_boards, plays_compiled
 from agents.policies.linear import published
 from agents.policies.value.search import ShortlistSearch
 from regression.errors import Refusal
+from regression.storage import converted
 from tetris_gym import Rules, Simulator
 from tetris_gym.engine import instruction_sets
 from tetris_gym.rules import NO_CAP, whole_number
@@ -31,26 +32,27 @@ def _compiled() -> Any:
     return instruction_sets.load("agents.policies.value.network")
 
 
-def layer_shapes(rules: Rules, hidden: Sequence[int]) -> list[tuple[int, int]]:
+def layer_shapes(rules: Rules, hidden: Sequence[int], scrolling: bool = False) -> list[tuple[int, int]]:
     """The (inputs, units) of each layer. Those after the first have one more row, for the biases."""
     if not isinstance(hidden, list | tuple) or not 1 <= len(hidden) <= MAX_HIDDEN_LAYERS:
         raise Refusal(f"hidden must list the units of 1 to {MAX_HIDDEN_LAYERS} layers, not {hidden!r:.60}")
     if any(whole_number("a hidden layer's size", units, BLOCK, MAX_UNITS) % BLOCK for units in hidden):
         raise Refusal(f"the size of each hidden layer must be a multiple of {BLOCK}, not {list(hidden)}")
-    inputs = [_compiled().count_patterns(rules.width, rules.height), *(units + 1 for units in hidden)]
+    inputs = [_compiled().count_patterns(rules.width, rules.height, scrolling), *(units + 1 for units in hidden)]
     return list(zip(inputs, [*hidden, 1], strict=True))
 
 
-def patterns(simulator: Simulator, states: States) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def patterns(simulator: Simulator, states: States, scrolling: bool = False) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The network's inputs: the first layer's rows for all the boards, and where each board's begin, as in CSR."""
-    return _compiled().list_patterns(simulator.engine, as_bytes(simulator.copy(states)))
+    return _compiled().list_patterns(simulator.engine, as_bytes(simulator.copy(states)), scrolling)
 
 
 class ValuePolicy(Policy):
     """Of the `candidates` best placements by BCTS, plays the one whose afterstate has the least value.
 
     The value is the log of the discounted probability of losing. `layers` are int16 matrices of `layer_shapes`.
-    Where the least value is over `foresight` above the empty board's, close rivals are judged over the next piece too.
+    It uses a hold, and looks one shown piece ahead. Without a preview, where the least value is over `foresight` above
+    the empty board's, close rivals are judged over all pieces. A `scrolling` network sees rows from the lowest column.
     """
 
     kind = "value"
@@ -62,25 +64,26 @@ class ValuePolicy(Policy):
         candidates: int,
         rules: Rules | None = None,
         foresight: float | None = None,
+        scrolling: bool = False,
     ) -> None:
         self.rules = Rules() if rules is None else rules
         self.candidates = whole_number("candidates", candidates, 1, MAX_CANDIDATES)
         if foresight is not None and not (isinstance(foresight, int | float) and abs(foresight) <= MAX_FORESIGHT):
             raise Refusal(f"foresight must be None or a number from -{MAX_FORESIGHT} to {MAX_FORESIGHT}")
-        self.foresight = foresight
+        self.foresight, self.scrolling = foresight, scrolling
         self.layers = [np.asarray(layer) for layer in layers]
         if any(layer.ndim != 2 or layer.dtype != np.int16 for layer in self.layers):
             raise Refusal("each layer must be a matrix of int16")
         self.hidden = [layer.shape[1] for layer in self.layers[:-1]]
-        needed = layer_shapes(self.rules, self.hidden)
+        needed = layer_shapes(self.rules, self.hidden, scrolling)
         shapes = [layer.shape for layer in self.layers]
         if shapes != needed:
             raise Refusal(f"a {_size(self.rules)} board needs layers of shapes {needed}, not {shapes}")
-        network, margin = _compiled().Network(self.layers), math.inf if foresight is None else foresight
+        network, margin = _compiled().Network(self.layers, scrolling), math.inf if foresight is None else foresight
         self._search = ShortlistSearch(network, SHORTLIST.weights, self.candidates, margin)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.layers, self.candidates, self.rules, self.foresight)
+        return type(self), (self.layers, self.candidates, self.rules, self.foresight, self.scrolling)
 
     def __call__(self, observations: Any, masks: ArrayLike | None = None) -> Any:
         """The action for one `"board"` observation, or the actions for a batch. It never plays a masked one."""
@@ -108,9 +111,10 @@ class ValuePolicy(Policy):
         states = simulator.copy(states)
         left = whole_number("max_pieces", max_pieces, 0, NO_CAP)
         placed = np.zeros(len(states), np.int64)
+        most = _SLICE // (4 * self.candidates) if simulator.rules.preview else _SLICE
         while left and not states["lost"].all():
-            pieces = min(left, _SLICE)
-            games_in_a_slice = math.ceil(_SLICE / (10 * pieces))
+            pieces = min(left, most)
+            games_in_a_slice = math.ceil(most / (10 * pieces))
             self._run(self._search.play, simulator, games_in_a_slice, (as_bytes(states), placed), pieces)
             left -= pieces
         simulator.count_calls(int(placed.sum()))
@@ -125,11 +129,16 @@ class ValuePolicy(Policy):
         planes = weights.view(np.uint8).reshape(-1, 2).T  # the high bytes, kept together, pack far better
         packed = base64.b64encode(zlib.compress(planes.tobytes())).decode()
         fields = {"candidates": self.candidates, "hidden": self.hidden, "weights": packed}
-        return fields if self.foresight is None else fields | {"foresight": self.foresight}
+        if self.foresight is not None:
+            fields["foresight"] = self.foresight
+        if self.scrolling:
+            fields["scrolling"] = True
+        return fields
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
-        shapes = layer_shapes(rules, stored["hidden"])
+        scrolling = converted(stored.get("scrolling", False), bool)
+        shapes = layer_shapes(rules, stored["hidden"], scrolling)
         ends = np.cumsum([inputs * units for inputs, units in shapes])
         stream = zlib.decompressobj()
         try:
@@ -143,7 +152,7 @@ class ValuePolicy(Policy):
             )
         weights = np.frombuffer(data, np.uint8).reshape(2, -1).T.copy().view("<i2").ravel()
         layers = [part.reshape(shape) for part, shape in zip(np.split(weights, ends[:-1]), shapes, strict=True)]
-        return cls(layers, stored["candidates"], rules, stored.get("foresight"))
+        return cls(layers, stored["candidates"], rules, stored.get("foresight"), scrolling)
 
     def _check(self, rules: Rules) -> None:
         if _size(rules) != _size(self.rules):
@@ -151,6 +160,8 @@ class ValuePolicy(Policy):
                 f"the value network was trained on a {_size(self.rules)} board and cannot play on {_size(rules)}:"
                 f" train one with `stew-tetris train value --width {rules.width} --height {rules.height}`"
             )
+        if unseen := "".join(sorted(set(rules.tetrominoes) - set(self.rules.tetrominoes))):
+            raise Refusal(f"the value network was trained without the tetrominoes {unseen}, and cannot play them")
 
     def _run(
         self, loop: Callable[..., None], simulator: Simulator, size: int, arrays: tuple[NDArray[Any], ...], *shared: int

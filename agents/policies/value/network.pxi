@@ -56,13 +56,13 @@ cdef inline void activate(Lanes sums, uint16_t* out) noexcept nogil:
     (<Lanes*>out)[0] = splat(CEILING) - v.larger(splat(CEILING) - positive, splat(0))
 
 
-cdef inline int board_patterns(const Spec* spec, const Board* board, int32_t* patterns) noexcept nogil:
+cdef inline int board_patterns(const Spec* spec, const Board* board, bint scrolling, int32_t* patterns) noexcept nogil:
     cdef uint16_t heights[16]
     cdef int first = 0
     while first < spec.width:
         store(heights + first, column_heights(board, first))
         first += LANES
-    return find_patterns(spec, board, heights, patterns)
+    return find_patterns(spec, board, heights, scrolling, patterns)
 
 
 cdef inline void add_rows(
@@ -102,11 +102,11 @@ cdef inline void multiply(const Layer* layer, const uint16_t* inputs, uint16_t* 
             activate(rounded, out + first + k * LANES)
 
 
-def count_patterns(int width, int height):
-    return pattern_count(width, height)
+def count_patterns(int width, int height, bint scrolling):
+    return pattern_count(width, height, scrolling)
 
 
-def list_patterns(Engine engine not None, const uint8_t[:, ::1] states):
+def list_patterns(Engine engine not None, const uint8_t[:, ::1] states, bint scrolling):
     """The patterns of all the boards in one array, and where each board's begin, as in a CSR matrix."""
     cdef const Spec* spec = engine.spec
     cdef int32_t[::1] found = np.empty(states.shape[0] * (spec.width + 1) * (spec.height + 2), np.int32)
@@ -116,7 +116,7 @@ def list_patterns(Engine engine not None, const uint8_t[:, ::1] states):
     with nogil:
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &game)
-            starts[i + 1] = starts[i] + board_patterns(spec, &game.board, &found[starts[i]])
+            starts[i + 1] = starts[i] + board_patterns(spec, &game.board, scrolling, &found[starts[i]])
     return found.base[:starts[states.shape[0]]], starts.base
 
 
@@ -129,8 +129,10 @@ cdef class Network(Evaluator):
     cdef const int16_t* output
     cdef Layer layers[MAX_LAYERS]
     cdef int first_units, depth
+    cdef bint scrolling
 
-    def __cinit__(self, layers):
+    def __cinit__(self, layers, bint scrolling):
+        self.scrolling = scrolling
         first, *middle, output = layers
         self.unit = 1.0 / (1 << (ACTIVATION_BITS + WEIGHT_BITS))
         self.arrays = []
@@ -159,7 +161,7 @@ cdef class Network(Evaluator):
 
     cdef int32_t value(self, const Spec* spec, const Board* board) noexcept nogil:
         cdef int32_t patterns[MAX_PATTERNS]
-        cdef int count = board_patterns(spec, board, patterns)
+        cdef int count = board_patterns(spec, board, self.scrolling, patterns)
         cdef uint16_t active[2][MAX_UNITS]  # layer k reads active[k % 2], and writes the other
         cdef int k, first = 0, units = self.first_units
 

@@ -11,6 +11,11 @@
 #   shape   [width - 2 columns][STEPS][STEPS]
 #   row     [height rows][width counts of filled cells][3 counts of runs][without or with a hole]
 #   hole    [height rows][width columns][DEPTHS]
+#
+# A scrolling view counts heights and rows from BELOW rows under the lowest column, and sees none deeper or, as rows of
+# their own, higher than `height` allows. What it learns over one heap of dead rows then holds over any. It has two more:
+#
+#   level   [the lowest or the highest column][height + 1 heights], from the floor
 
 from libc.stdint cimport int32_t, uint16_t
 
@@ -23,11 +28,13 @@ cdef enum:
     SHAPES = STEPS * STEPS
     ROW_KINDS = 6
     DEPTHS = 4
+    BELOW = 4
     MAX_PATTERNS = 1024  # on one board
 
 
-cdef inline int pattern_count(int width, int height) noexcept nogil:
-    return (width - 1) * (height + 1) * SLOPES + (width - 2) * SHAPES + width * height * (ROW_KINDS + DEPTHS)
+cdef inline int pattern_count(int width, int height, bint scrolling) noexcept nogil:
+    cdef int slopes = (width - 1) * (height + 1) * SLOPES, levels = 2 * (height + 1) if scrolling else 0
+    return slopes + (width - 2) * SHAPES + width * height * (ROW_KINDS + DEPTHS) + levels
 
 
 cdef inline int step_index(int step, int limit) noexcept nogil:
@@ -36,15 +43,25 @@ cdef inline int step_index(int step, int limit) noexcept nogil:
 
 
 cdef inline int find_patterns(
-    const Spec* spec, const Board* board, const uint16_t* heights, int32_t* found
+    const Spec* spec, const Board* board, const uint16_t* heights, bint scrolling, int32_t* found
 ) noexcept nogil:
     """List the board's patterns, and return their number."""
     cdef int width = spec.width
     cdef int first_shape = (width - 1) * (spec.height + 1) * SLOPES
     cdef int first_row = first_shape + (width - 2) * SHAPES
     cdef int first_hole = first_row + width * spec.height * ROW_KINDS
-    cdef int x, y, step, runs, previous = 0
+    cdef int first_level = first_hole + width * spec.height * DEPTHS
+    cdef int count = (width - 1) + (width - 2)
+    cdef int x, y, seen, step, runs, previous = 0, lowest = board.top, base = 0
     cdef unsigned int row, empty, holes, covered = 0
+
+    if scrolling:
+        for x in range(width):
+            lowest = min(lowest, heights[x])
+        base = lowest - BELOW
+        found[count] = first_level + lowest
+        found[count + 1] = first_level + (spec.height + 1) + board.top
+        count += 2
 
     # The shapes are listed after the width - 1 slopes. Column 0 has none, and the slopes overwrite its entry.
     for x in range(width - 1):
@@ -52,21 +69,22 @@ cdef inline int find_patterns(
         found[width - 2 + x] = first_shape + (x - 1) * SHAPES + previous * STEPS + step
         previous = step
     for x in range(width - 1):
-        found[x] = (x * (spec.height + 1) + heights[x]) * SLOPES + step_index(heights[x + 1] - heights[x], 4)
+        seen = min(heights[x] - base, spec.height)
+        found[x] = (x * (spec.height + 1) + seen) * SLOPES + step_index(heights[x + 1] - heights[x], 4)
 
-    cdef int count = (width - 1) + (width - 2)
-    for y in range(board.top - 1, -1, -1):
+    for y in range(board.top - 1, max(base, 0) - 1, -1):
+        seen = min(y - base, spec.height - 1)
         row = board.rows[y]
         empty = row ^ spec.full_row
         holes = covered & empty
         covered |= row
         # A run begins at each empty cell whose left neighbour is not empty.
         runs = min(bit_count(empty & ~(empty << 1)), 3)
-        found[count] = first_row + (y * width + bit_count(row)) * ROW_KINDS + 2 * (runs - 1) + (holes != 0)
+        found[count] = first_row + (seen * width + bit_count(row)) * ROW_KINDS + 2 * (runs - 1) + (holes != 0)
         count += 1
         while holes:
             x = lowest_bit(holes)
             holes &= holes - 1  # clears the lowest bit
-            found[count] = first_hole + (y * width + x) * DEPTHS + min(heights[x] - y - 2, DEPTHS - 1)
+            found[count] = first_hole + (seen * width + x) * DEPTHS + min(heights[x] - y - 2, DEPTHS - 1)
             count += 1
     return count

@@ -2,9 +2,10 @@
 
 cimport cython
 from libc.math cimport INFINITY, floor, ldexp
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t
 from libc.string cimport memset
 
+from tetris_gym.engine.dealing cimport known_next, piece_in_hand
 from tetris_gym.engine.game cimport Engine, advance, judge, place, read_state, scale_weights, write_state
 from tetris_gym.engine.layout cimport MAX_ACTIONS, MAX_SLOTS, Game, Table
 
@@ -17,6 +18,10 @@ ctypedef struct Options:
     int count
     int actions[MAX_ACTIONS]
     int32_t values[MAX_ACTIONS]
+
+ctypedef struct Move:
+    int action, landing  # the action is -1 where none is safe
+    int32_t value        # of its afterstate
 
 
 cdef class Evaluator:
@@ -32,6 +37,10 @@ cdef inline Board afterstate(
     cdef Board after = board[0]
     place(engine.spec, &after, piece, options.actions[k], options.table.landing[options.actions[k]])
     return after
+
+
+cdef inline Move move_of(const Options* options, int k) noexcept nogil:
+    return Move(options.actions[k], options.table.landing[options.actions[k]], options.values[k])
 
 
 cdef inline int least(const Options* options) noexcept nogil:
@@ -53,7 +62,8 @@ cdef inline double risk_of(double value) noexcept nogil:
 cdef class ShortlistSearch:
     """Of the `candidates` best placements by the linear `weights`, plays the one with the afterstate of least value.
 
-    Where that value is more than `foresight` above the empty board's, the close rivals are judged a piece deeper.
+    With a preview, a placement is judged by the least value that the next shown piece can then reach. Without one,
+    where the least value is more than `foresight` above the empty board's, its close rivals are judged over all pieces.
     """
 
     cdef Evaluator evaluator
@@ -84,11 +94,13 @@ cdef class ShortlistSearch:
             options.values[k] = self.evaluator.value(engine.spec, &after)
 
     cdef double risk_after_any_piece(self, Engine engine, const Board* board) noexcept nogil:
-        """The sum over the seven pieces of exp(the least value that it reaches), or of 1 if it loses."""
+        """The sum over the rules' pieces of exp(the least value that it reaches), or of 1 if it loses."""
         cdef Options options
         cdef double total = 0
         cdef int piece
         for piece in range(7):
+            if not (engine.spec.full_bag >> piece) & 1:
+                continue
             self.shortlist(engine, board, piece, &options)
             if options.count:
                 total += risk_of(min(options.values[least(&options)], 0) * <double>self.evaluator.unit)
@@ -96,7 +108,7 @@ cdef class ShortlistSearch:
                 total += 1
         return total
 
-    cdef int look_ahead(self, Engine engine, const Game* game, const Options* options, int first) noexcept nogil:
+    cdef int foresee(self, Engine engine, const Game* game, const Options* options, int first) noexcept nogil:
         """The option of least risk after the next piece, among `first` and those nearly as good."""
         cdef double risk, least_risk = INFINITY, bar = options.values[first] + CLOSE / self.evaluator.unit
         cdef Board after
@@ -113,16 +125,48 @@ cdef class ShortlistSearch:
                     chosen, least_risk = k, risk
         return chosen
 
-    cdef inline int best(self, Engine engine, const Game* game, double alarm, Options* options) noexcept nogil:
-        """The place of the best of the `options`, which it fills in; or -1 if no placement is safe."""
-        self.shortlist(engine, &game.board, game.status.piece, options)
+    cdef int32_t value_after_shown(self, Engine engine, const Game* game, int hand, const Board* board) noexcept nogil:
+        """The least value that a shown piece can reach on `board`, after the piece in `hand`."""
+        cdef Options options
+        cdef int pieces[2]
+        cdef int32_t found = INT32_MAX
+        cdef int k
+        for k in range(known_next(engine.spec, &game.status, hand, pieces)):
+            self.shortlist(engine, board, pieces[k], &options)
+            if options.count:
+                found = min(found, options.values[least(&options)])
+        return found
+
+    cdef Move best_with_preview(self, Engine engine, const Game* game) noexcept nogil:
+        cdef Options options
+        cdef Board after
+        cdef Move move = Move(-1, 0, 0)
+        cdef int32_t later, least_later = INT32_MAX
+        cdef int hand, k, piece
+        for hand in range(engine.spec.hands):
+            piece = piece_in_hand(&game.status, hand)
+            self.shortlist(engine, &game.board, piece, &options)
+            for k in range(options.count):
+                after = afterstate(engine, &game.board, piece, &options, k)
+                later = self.value_after_shown(engine, game, hand, &after)
+                # Two orders of the same placements tie, and then the safer first one is played.
+                if move.action < 0 or later < least_later or (later == least_later and options.values[k] < move.value):
+                    move, least_later = move_of(&options, k), later
+                    move.action += hand * engine.spec.actions
+        return move
+
+    cdef inline Move best(self, Engine engine, const Game* game, double alarm) noexcept nogil:
+        cdef Options options
+        if engine.spec.preview:
+            return self.best_with_preview(engine, game)
+        self.shortlist(engine, &game.board, game.status.piece, &options)
         if not options.count:
-            return -1
-        cdef int first = least(options)
-        return self.look_ahead(engine, game, options, first) if options.values[first] > alarm else first
+            return Move(-1, 0, 0)
+        cdef int k = least(&options)
+        return move_of(&options, self.foresee(engine, game, &options, k) if options.values[k] > alarm else k)
 
     cdef double alarm(self, Engine engine):
-        """The value above which it looks ahead."""
+        """The value above which it uses foresight."""
         cdef Board empty
         memset(&empty, 0, sizeof(Board))
         return self.evaluator.value(engine.spec, &empty) + self.foresight / self.evaluator.unit
@@ -140,33 +184,30 @@ cdef class ShortlistSearch:
         """The best action for each state's piece and its afterstate's value, or -1 and 0 where none is safe."""
         cdef double alarm = self.alarm(engine)
         cdef Game game
-        cdef Options options
+        cdef Move move
         cdef Py_ssize_t i
-        cdef int k
         with nogil:
             for i in range(states.shape[0]):
                 read_state(engine, &states[i, 0], &game)
-                k = self.best(engine, &game, alarm, &options)
-                actions[i] = options.actions[k] if k >= 0 else -1
-                values[i] = <float>options.values[k] * self.evaluator.unit if k >= 0 else 0
+                move = self.best(engine, &game, alarm)
+                actions[i], values[i] = move.action, <float>move.value * self.evaluator.unit
 
     def play(self, Engine engine not None, uint8_t[:, ::1] states, int64_t[::1] placed, int64_t pieces):
         """Play each game until it is lost or `pieces` more are placed."""
         cdef double alarm = self.alarm(engine)
         cdef Game game
-        cdef Options options
+        cdef Move move
         cdef int64_t count
         cdef Py_ssize_t i
-        cdef int k
         with nogil:
             for i in range(states.shape[0]):
                 read_state(engine, &states[i, 0], &game)
                 count = 0
                 while count < pieces and not game.status.lost:
-                    k = self.best(engine, &game, alarm, &options)
-                    if k < 0:
+                    move = self.best(engine, &game, alarm)
+                    if move.action < 0:
                         break
-                    advance(engine.spec, &game, options.actions[k], options.table.landing[options.actions[k]])
+                    advance(engine.spec, &game, move.action, move.landing)
                     count += 1
                 judge(engine.spec, engine.kernel, &game)
                 placed[i] += count
