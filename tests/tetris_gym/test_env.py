@@ -304,3 +304,27 @@ def test_rollouts_use_up_no_time_limit_and_no_statistics():
     assert (terminated, truncated) == (False, True)
     assert (info["episode"]["l"], info["episode"]["r"]) == (20, info["lines"])
     assert np.array_equal(env.get_wrapper_attr("action_masks")(), info["action_mask"])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_what_a_caller_keeps_or_changes_never_comes_back():
+    env, twin = (gym.make("StewTetris-v0", height=50, preview=2) for _ in range(2))
+    keepers = [lambda array: array, lambda array: array[1:], memoryview]
+    changes = [
+        lambda array: array.setflags(write=False),
+        lambda array: array.resize(1, refcheck=False),
+        lambda array: setattr(array, "shape", (1, -1)),
+        lambda array: setattr(array, "dtype", array.dtype.newbyteorder()),
+        lambda array: setattr(array, "dtype", f"u{array.itemsize}"),
+    ]
+    kept, all_steps = [], [twin.reset(seed=0)]
+    env.reset(seed=0)
+    for turn, use in enumerate([*keepers, *changes] * 2 + [len] * 2):
+        step = env.step(turn % 9)
+        all_steps.append(twin.step(turn % 9))
+        assert data_equivalence(step, all_steps[-1], exact=True)
+        for array in (*step[0].values(), step[4]["action_mask"], step[4]["queue"]):
+            result = use(array)
+            if use in keepers:
+                kept.append((result, np.array(result)))
+    assert all(np.array_equal(*pair) for pair in kept)

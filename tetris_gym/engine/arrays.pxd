@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 
 
 cdef inline cnp.ndarray new_array(int dimensions, cnp.npy_intp* shape, int dtype):
-    return cnp.PyArray_EMPTY(dimensions, shape, dtype, 0)
+    return cnp.PyArray_SimpleNew(dimensions, shape, dtype)
 
 
 cdef inline uint8_t* data(cnp.ndarray array) noexcept:
