@@ -13,7 +13,7 @@ from tetris_gym.engine import batch, own_features
 from tetris_gym.engine.game import Engine
 from tetris_gym.engine.placements import PlacementEpisodes, observation_parts
 from tetris_gym.errors import Refusal
-from tetris_gym.features import Features, one_policy, scoring_weights
+from tetris_gym.features import Feature, Features, one_policy, scoring_weights
 from tetris_gym.players import Player, PolicyFunction
 from tetris_gym.rollouts import Rollouts, chooser, roll_out
 from tetris_gym.rules import MAX_SEED, NO_CAP, Rules, piece_index, whole_number
@@ -28,7 +28,6 @@ from tetris_gym.states import (
     pack_boards,
     pieces_in_hand,
     points,
-    state_dtype,
 )
 from tetris_gym.threads import job_count, run_on_rows
 
@@ -83,11 +82,14 @@ class Simulator:
     def __init__(self, rules: Rules | None = None, features: Features = "bcts", jobs: int | None = None):
         self.engine = Engine(Rules() if rules is None else rules, features)
         self.rules = self.engine.rules
-        self.features = self.engine.features
         self.feature_names = self.engine.feature_names
         self.jobs = job_count(jobs)
         self.calls = 0
-        self._dtype = state_dtype(self.rules)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The built-in name or the function of each column."""
+        return self.engine.features
 
     def new_games(self, count: int, seed: Seed = None) -> States:
         """Empty boards with their first pieces. For one seed, game i is the same whatever the count."""
@@ -317,7 +319,7 @@ class Simulator:
         return states
 
     def _checked(self, states: Games) -> States:
-        dtype = self._dtype
+        dtype = self.engine.state_dtype
         if type(states) is np.ndarray and states.dtype is dtype and states.strides == (dtype.itemsize,):
             return states
         return as_states(states, self.rules)

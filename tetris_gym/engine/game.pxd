@@ -14,7 +14,7 @@ cdef class Engine:
     cdef Spec* spec  # within the allocation, on a cache line
     cdef const Kernel* kernel
     cdef bytes letters  # what `spec.letters` points to
-    cdef readonly object rules, features, feature_names, kernel_name
+    cdef readonly object rules, features, feature_names, kernel_name, state_dtype
     cdef readonly tuple own_features  # (column, name, function)
     cdef int refuse(self, const Game* game) except -1
 

@@ -1,3 +1,5 @@
+import numpy as np
+
 from tetris_gym.features import Feature, Features
 from tetris_gym.rules import Rules
 
@@ -7,4 +9,5 @@ class Engine:
     features: tuple[Feature, ...]
     own_features: tuple[tuple[int, str, Feature], ...]
     kernel_name: str
+    state_dtype: np.dtype[np.void]
     def __init__(self, rules: Rules, features: Features) -> None: ...

@@ -59,7 +59,7 @@ cdef class Engine:
     def __cinit__(self, rules, features):
         if type(rules) is not Rules:
             raise Refusal(f"rules must be a tetris_gym.Rules, not {rules!r}")
-        self.rules = rules
+        self.rules, self.state_dtype = rules, state_dtype(rules)
         self.features = feature_list(features, rules.width)
         self.feature_names = column_names(self.features)
         self.own_features = tuple([
@@ -77,7 +77,7 @@ cdef class Engine:
         self.letters = bytes(map(PIECES.index, rules.tetrominoes))
         set_dealing(spec, rules, self.letters)
         spec.points = rules.rewards
-        spec.head_bytes = state_dtype(rules).fields["rows"][1]
+        spec.head_bytes = self.state_dtype.fields["rows"][1]
         spec.after_clear = rules.overflow == "after_clear"
         spec.full_row = (1 << spec.width) - 1
         spec.signature = signature(rules)
