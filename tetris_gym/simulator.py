@@ -359,7 +359,9 @@ def _indices(name: str, values: ArrayLike, count: int, stop: int) -> NDArray[np.
 
 def _pieces(pieces: Pieces, count: int) -> NDArray[np.int64]:
     if pieces is None:
-        return np.full(count, -1, np.int64)
+        own = np.empty(count, np.int64)
+        own.fill(-1)  # several times as quick as np.full, for few states
+        return own
     given = np.asarray(pieces)
     if given.dtype.kind == "U":
         given = np.vectorize(piece_index, otypes=[np.int64])(given)

@@ -20,6 +20,10 @@ from tetris_gym.players import Calling, feature_values
 
 cnp.import_array()
 
+# glibc hands freed memory back to the system until it has seen a large block freed. Without this, the arrays of every
+# batch would lie in fresh pages, which halves the speed of play.
+PyMem_Free(PyMem_Malloc(4 << 20))
+
 # One piece over one board.
 ctypedef struct Entry:
     Board board
