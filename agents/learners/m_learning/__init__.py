@@ -8,19 +8,22 @@ import numpy as np
 
 from agents.learner import Learner, Run
 from agents.learners.m_learning.choices import ChoiceData
+from agents.learners.m_learning.directions import Directions, Votes, named_directions, told_directions
 from agents.learners.m_learning.dominance import Filter
 from agents.learners.m_learning.search import Search
 from agents.learners.m_learning.starts import HighBoards, OwnGames
+from agents.learners.m_learning.units import feature_units
 from agents.policies.linear import LinearPolicy
-from agents.settings import Share, Within, check_settings
+from agents.settings import Share, Within, check_settings, describe_features
 from regression.choice_fit import Scoring
 from regression.errors import Refusal
 from tetris_gym import Rules
-from tetris_gym.features import feature_names
+from tetris_gym.features import Features, column_names, feature_list
 from tetris_gym.simulator import MAX_ROLLOUT_PIECES
 
 MAX_COUNT, MAX_STATES, MAX_TABLE_ROWS = 100_000, 2_000, 5_000_000
 FROM_PRESET: Any = None
+FROM_DIRECTIONS: Any = None
 
 Count = Annotated[int, Within(0, MAX_COUNT)]
 Lines = Annotated[float, Within(0, 1e6)]
@@ -48,23 +51,25 @@ PRESETS: dict[str, dict[str, Any]] = {
     "efficient": {
         "filter": "none",
         "shortlist": 4,
-        "rollouts": 4,
-        "rollout_length": 5,
+        "rollouts": 3,
+        "rollout_length": 4,
         "discount": 1.0,
         "loss_penalty": 10.0,
-        "bootstrap": 0.1,
+        "bootstrap": 0.13,
         "budget": 2_380,
         "starts": "high",
         "temperature": 1.0,
         "whole_sets": False,
         "first_weights": "equal",
-        "alpha": 30.0,
-        "batch": 300,
+        "alpha": 6.0,
+        "batch": 100,
         "forget": False,
-        "refit_until": 5,
+        "refit_until": 20,
         "refit_every": 10,
     },
 }
+# In the place of a preset's values. The filters rest on Table 1, and voting ends at equal weights.
+WHILE_LEARNING_DIRECTIONS: dict[str, Any] = {"filter": "none", "first_weights": "equal"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +79,11 @@ class MLearning(Learner):
     Attributes:
         iterations: Rounds of rollouts. Under the paper preset each gives one choice set.
         penalty: What regularizes the weights. With equal-weights nothing is fitted.
-        preset: Gives each setting from `filter` on its default.
+        preset: Gives each setting from `filter` on its default. It is paper, or efficient if a direction is learned.
         features: A feature set, or feature names separated by commas.
+        directions: Whether more of each feature is better: known, as of the built-in ones; learned, by votes; or by
+            name, as in mine=-,other=+,third=learned.
+        significance: The level of the binomial test that fixes a learned direction.
         write_choices: Write every choice set to choices.csv.
         filter: The dominance filter that picks the candidates to roll out.
         shortlist: Before filtering, keep this many of the placements that the policy likes best; 0 keeps all.
@@ -98,8 +106,10 @@ class MLearning(Learner):
 
     iterations: int = 300
     penalty: Literal["stew", "ridge", "nonnegative", "none", "equal-weights"] = "stew"
-    preset: Literal["paper", "efficient"] = "paper"
-    features: str = "bcts"
+    preset: Literal["paper", "efficient"] = FROM_DIRECTIONS
+    features: Features = "bcts"
+    directions: Directions = "known"
+    significance: Share = 0.001
     write_choices: bool = False
     filter: Filter = FROM_PRESET
     shortlist: Count = FROM_PRESET
@@ -120,45 +130,69 @@ class MLearning(Learner):
     refit_every: Annotated[int, Within(1, MAX_COUNT)] = FROM_PRESET
 
     name: ClassVar[str] = "m-learning"
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         """Algorithm 1, on an array of states. Under the paper preset there is one."""
         self.check(run.rules)
         settings, simulator, rng = self.resolved(), run.simulator(self.features), run.rng("m-learning")
-        features = simulator.feature_names
-        search = Search(settings, simulator, rng)
+        features, names = simulator.features, simulator.feature_names
+        units = feature_units(simulator, run.rng("units"))
+        search = Search(settings, simulator, units, rng)
+        votes = Votes(told_directions(self.directions, features, names), settings.significance, rng)
 
         # β is random or equal weights, D is empty, and s is a new game.
         is_random = settings.first_weights == "random" and settings.penalty != "equal-weights"
-        policy = LinearPolicy(
-            rng.normal(0, 0.1, len(features)) if is_random else search.directions, features, run.rules
-        )
-        data = ChoiceData(settings, features, search.directions)
+        weights = rng.normal(0, 0.1, len(names)) if is_random else votes.directions
+        policy = LinearPolicy(weights / units, features, run.rules)
+        data, voted_until = ChoiceData(settings, names), 0
         starts = (OwnGames if settings.starts == "game" else HighBoards)(simulator, settings.state_count, rng)
         if settings.write_choices:
             run.tables["choices"] = data.table
 
         for k in range(1, settings.iterations + 1):
+            # A bootstrap would let the first directions, right or wrong, sway the votes on the others.
+            weights = votes.rollout_weights() / units if votes.undecided else policy.weights
+            bootstrap = 0.0 if votes.undecided else settings.bootstrap
+
             # Roll out each action that passes the filter, in the states that the budget allows.
-            placements = search.placements(starts.states, policy)
+            placements = search.placements(starts.states, weights, votes.directions)
             turns = search.turns(placements, k, starts.calls_to_move)
             candidates = placements.candidates & turns.compared[:, None]
-            values, ends = search.roll_out(starts.states, placements.actions, candidates, policy)
+            values, ends = search.roll_out(starts.states, placements.actions, candidates, weights, bootstrap)
 
-            # Take the best action, and append the choice set to D.
+            # Take the best action.
             best, advantages = search.best(placements, values)
-            recorded = starts.move_on(turns, placements.actions[np.arange(len(best)), best], ends)
-            data.append(placements, advantages, best, recorded)
+            chosen = np.arange(len(best)), best
+            recorded = starts.move_on(turns, placements.actions[chosen], ends)
 
-            # Update β by multinomial logistic regression on the newest choice sets.
-            if settings.refits_after(k) and (batch := data.batch(k)) is not None:
-                policy = LinearPolicy(data.fit(batch), features, run.rules)
+            if votes.undecided:
+                # The choices vote on the directions, which serve as β.
+                worse = candidates & (advantages < 0)
+                votes.cast(placements.features[chosen][recorded], placements.features[recorded], worse[recorded])
+                policy = LinearPolicy(votes.directions / units, features, run.rules)
+                run.tables["directions"], run.figures["voting_calls"] = votes.table(names), simulator.calls
+                run.log(undecided_directions=votes.undecided)
+                if not votes.undecided:
+                    starts.begin_again()  # the boards that blind play left are unlike any that a good policy meets
+                voted_until = k
+            else:
+                # Append the choice sets to D, and update β by multinomial logistic regression on the newest.
+                data.append(placements, advantages, best, recorded)
+                is_due = settings.refits_after(k, voted_until)
+                if is_due and (fit := data.fit(k - voted_until, votes.directions / units)):
+                    policy = LinearPolicy(fit.weights, features, run.rules)
+                    run.log(alpha=fit.alpha, loss=fit.loss)
             yield policy, simulator.calls
 
     def resolved(self) -> Self:
-        from_preset = {name: value for name, value in PRESETS[self.preset].items() if getattr(self, name) is None}
+        preset = PRESETS[self.preset] | (WHILE_LEARNING_DIRECTIONS if self.learns_directions else {})
+        from_preset = {name: value for name, value in preset.items() if getattr(self, name) is None}
         return replace(self, **from_preset) if from_preset else self
+
+    @property
+    def learns_directions(self) -> bool:
+        return 0 in named_directions(self.directions).values() or self.directions == "learned"
 
     # What follows from resolved settings.
 
@@ -174,15 +208,19 @@ class MLearning(Learner):
     def shortlist_size(self, rules: Rules) -> int:
         return min(self.shortlist or rules.actions, rules.actions)
 
-    def refits_after(self, iteration: int) -> bool:
-        return self.penalty != "equal-weights" and (iteration <= self.refit_until or iteration % self.refit_every == 0)
+    def refits_after(self, iteration: int, voted_until: int) -> bool:
+        is_due = iteration - voted_until <= self.refit_until or iteration % self.refit_every == 0
+        return is_due and self.penalty != "equal-weights"
 
     # What `train` asks of every learner.
 
     @property
     def told(self) -> str:
         order = ", order" if self.resolved().filter == "cumulative" else ""
-        return f"{self.features} features, directions{order}"
+        learned = ",".join(name for name, sign in named_directions(self.directions).items() if sign == 0)
+        exception = f" except for {learned}" if learned else ""
+        directions = "" if self.directions == "learned" else f", directions{exception}"
+        return f"{describe_features(self.features)} features{directions}{order}"
 
     def checkpoints(self) -> list[int]:
         """The supplement's, and tenths of a longer run."""
@@ -194,7 +232,8 @@ class MLearning(Learner):
         return settings.budget or rules.actions * settings.calls_per_candidate
 
     def check(self, rules: Rules) -> None:
-        feature_names(self.features, rules.width)
+        features = feature_list(self.features, rules.width)
+        told_directions(self.directions, features, column_names(features))
         settings = self.resolved()
         most_sets = 1 + settings.budget // (2 * settings.calls_per_candidate)
         most_iterations = MAX_TABLE_ROWS // (most_sets * settings.shortlist_size(rules))
@@ -205,11 +244,16 @@ class MLearning(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        learns_directions = self.learns_directions  # refuses what is no direction
+        if self.preset is None:
+            object.__setattr__(self, "preset", "efficient" if learns_directions else "paper")
         if self.preset in tuple(PRESETS) and self.resolved() is not self:
             return  # making the resolved copy has checked every setting
         check_settings(self)
         if self.calls_per_candidate > MAX_ROLLOUT_PIECES:
             raise Refusal(f"rollouts times rollout_length must be at most {MAX_ROLLOUT_PIECES:,}")
+        if learns_directions and self.first_weights == "random":
+            raise Refusal("learned directions are the first weights, so first_weights cannot be random")
         if self.shortlist == 1:
             raise Refusal("a shortlist of 1 leaves nothing to choose: give at least 2, or 0 for all placements")
         if 0 < self.budget <= 2 * self.calls_per_candidate:

@@ -1,10 +1,12 @@
-"""The dominance filters of Şimşek, Algorta and Kothiyal (2016), and the directions and order that they need."""
+"""The dominance filters of Şimşek, Algorta and Kothiyal (2016), and the order that the cumulative one needs."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tetris_gym.features import Feature
 
 Filter = Literal["none", "simple", "cumulative"]
 
@@ -20,17 +22,11 @@ ORDER = (
     "eroded_cells",
     "hole_depth",
 )
-POSITIVE = ("eroded_cells", "pattern_diversity")
 
 
-def directions(names: Sequence[str]) -> NDArray[np.float64]:
-    """+1 for each feature of which more is better. Heights, their differences and most of Table 1 get -1."""
-    return np.array([1.0 if name in POSITIVE else -1.0 for name in names])
-
-
-def importance(names: Sequence[str]) -> NDArray[np.intp]:
+def importance(features: Sequence[Feature]) -> NDArray[np.intp]:
     """The columns from most to least important: those of Table 1 in its order, then the others as they are listed."""
-    return np.argsort([ORDER.index(name) if name in ORDER else len(ORDER) for name in names], kind="stable")
+    return np.argsort([ORDER.index(one) if one in ORDER else len(ORDER) for one in features], kind="stable")
 
 
 def undominated(

@@ -22,6 +22,9 @@ class Starts(ABC):
         self.simulator, self.rng = simulator, rng
         self.states = simulator.new_games(count, rng)
 
+    def begin_again(self) -> None:
+        self.states = self.simulator.new_games(len(self.states), self.rng)
+
     @abstractmethod
     def move_on(self, turns: Turns, actions: NDArray[np.int64], ends: States) -> Mask:
         """Replace the states, given each one's best action and where the rollouts ended.

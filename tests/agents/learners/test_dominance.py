@@ -8,8 +8,13 @@ from hypothesis.extra.numpy import arrays
 
 from agents import load_policy
 from agents.learners.m_learning import dominance
+from agents.learners.m_learning.directions import told_directions
 from tetris_gym import Simulator
 from tetris_gym.features import feature_names
+
+
+def known_directions(names):
+    return told_directions("known", names, names)
 
 
 def naive_undominated(rows, mask, kind, order):
@@ -38,7 +43,7 @@ def test_filters_never_remove_the_best_placement_of_a_policy_with_their_directio
     simulator, bcts = Simulator(), load_policy("bcts")
     states, _ = simulator.play(simulator.new_games(200, 0), bcts.weights, 30)
     after = simulator.afterstates(states[~states["lost"]])
-    directed, order = after.features * dominance.directions(bcts.features), dominance.importance(bcts.features)
+    directed, order = after.features * known_directions(bcts.features), dominance.importance(bcts.features)
     simple, cumulative = (dominance.undominated(directed, after.mask, kind, order) for kind in ("simple", "cumulative"))
     assert cumulative[np.arange(len(directed)), bcts(after.features, after.mask)].all()
     assert (cumulative <= simple).all()
@@ -49,7 +54,7 @@ def test_table_1_is_the_signs_and_ranks_of_the_published_weights():
     bcts = load_policy("bcts")
     shuffle = np.random.default_rng(0).permutation(8)
     names, weights = [bcts.features[column] for column in shuffle], bcts.weights[shuffle]
-    assert dominance.directions(names).tolist() == np.sign(weights).tolist()
+    assert known_directions(names).tolist() == np.sign(weights).tolist()
     assert dominance.importance(names).tolist() == np.argsort(-abs(weights)).tolist()
 
 
@@ -63,4 +68,4 @@ def test_table_1_is_the_signs_and_ranks_of_the_published_weights():
 def test_features_outside_table_1(features, ranked, signs):
     names = feature_names(features, 10)
     assert [names[column] for column in dominance.importance(names)] == ranked.split(",")
-    assert dominance.directions(names).tolist() == signs
+    assert known_directions(names).tolist() == signs
