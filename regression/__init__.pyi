@@ -1,5 +1,16 @@
 from . import two_group
 from .conditional_logit import ConditionalLogit, ConditionalLogitCV
-from .estimators import STEW, STEWCV, EqualWeights, TotalVariation
+from .estimators import STEW, STEWCV, BayesianSTEW, EqualWeights, LogisticSTEW, LogisticSTEWCV, TotalVariation
 
-__all__ = ["STEW", "STEWCV", "ConditionalLogit", "ConditionalLogitCV", "EqualWeights", "TotalVariation", "two_group"]
+__all__ = [
+    "STEW",
+    "STEWCV",
+    "BayesianSTEW",
+    "ConditionalLogit",
+    "ConditionalLogitCV",
+    "EqualWeights",
+    "LogisticSTEW",
+    "LogisticSTEWCV",
+    "TotalVariation",
+    "two_group",
+]

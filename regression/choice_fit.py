@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
 from regression.solvers.kernels import Likelihood, kernel
-from regression.solvers.penalty import stew_matrix
+from regression.solvers.penalty import partial_stew_matrix
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -82,6 +82,7 @@ class ChoiceSets:
         least = typical[varies].min() if varies.any() else 1.0
         self._ridge = VANISHING_RIDGE * np.where(varies, typical, least) ** 2
         self._reach = np.where(varies, reach, least)
+        self._directed = self._penalized = np.ones(X.shape[1])
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -103,6 +104,17 @@ class ChoiceSets:
         if (factors != 1).any():
             sets._Z = np.ascontiguousarray(self._Z[:, kept] * factors[kept])
             sets._ridge, sets._reach = self._ridge[kept], self._reach[kept]
+            sets._directed, sets._penalized = self._directed[kept], self._penalized[kept]
+        return sets
+
+    def loosened(self, undirected: NDArray[np.bool_], unpenalized: NDArray[np.bool_]) -> "ChoiceSets":
+        """The same choices, where the columns in these masks may have weights of either sign.
+
+        "stew" shrinks the `undirected` ones toward zero, and no penalty touches the `unpenalized` ones.
+        """
+        sets = copy.copy(self)
+        sets._penalized = 1 - self._coef("unpenalized", unpenalized)
+        sets._directed = (1 - self._coef("undirected", undirected)) * sets._penalized
         return sets
 
     def fit(
@@ -189,7 +201,7 @@ class ChoiceSets:
         those that `nonnegative` holds at zero.
         """
         coef = self._coef("coef", coef)
-        free = coef > 0 if nonnegative else np.ones(len(coef), bool)
+        free = (coef > 0) | (self._directed == 0) if nonnegative else np.ones(len(coef), bool)
         curvature = self._likelihood().derivatives(coef)[1] + 2 * np.diag(self._ridge)
         curvature = (curvature + 2 * alpha / self._unit * self._penalty(penalty))[np.ix_(free, free)]
         scale = np.diag(curvature) ** -0.5
@@ -207,7 +219,9 @@ class ChoiceSets:
     def _penalty(self, penalty: Penalty) -> Floats:
         if penalty not in ("stew", "ridge", "none"):
             raise Refusal(f'penalty must be "stew", "ridge" or "none", not {penalty!r}')
-        return stew_matrix(len(self._reach)) if penalty == "stew" else np.eye(len(self._reach)) * (penalty == "ridge")
+        if penalty == "stew":
+            return partial_stew_matrix(self._directed, self._penalized)
+        return np.diag(self._penalized * (penalty == "ridge"))
 
     def _likelihood(self, keep: NDArray[np.bool_] | None = None, stop: bytearray | None = None) -> Likelihood:
         members = self._largest_first if keep is None else self._largest_first[keep[self._largest_first]]
@@ -222,9 +236,9 @@ class ChoiceSets:
         tolerance: float,
         start: ArrayLike | None = None,
     ) -> Floats:
-        anchor = int(self._reach.argmax()) if penalty == "stew" else -1
+        anchor = int((self._reach * self._directed).argmax()) if penalty == "stew" and self._directed.any() else -1
         solver = kernel.Newton(
-            likelihood, self._penalty(penalty), self._ridge, self._reach, anchor, nonnegative, tolerance
+            likelihood, self._penalty(penalty), self._ridge, self._reach, self._directed, anchor, nonnegative, tolerance
         )
         start = np.zeros(len(self._reach)) if start is None else self._coef("start", start)
         coefs, converged = solver.path(falling / self._unit, start)

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regression.choice_fit import Floats, Indices, Penalty, Scoring, unrestricted
+from regression.choice_fit import ChoiceSets, Floats, Indices, Penalty, Scoring, unrestricted
 from regression.errors import Refusal
 from regression.inputs.choice_rows import ChoiceRows, number_sets
 from regression.inputs.directions import Directions, given_directions, is_learned
-from regression.inputs.labels import check_row_labels
+from regression.inputs.labels import check_row_labels, some_columns
 from regression.inputs.sparse import as_dense
 
 # From a mask of the sets to the directions that they suggest: 0 for a column that is constant within each of them.
@@ -32,8 +32,9 @@ class _ChoiceModel(BaseEstimator):
     penalty: Penalty
     nonnegative: bool
     directions: Directions | None
+    unpenalized: ArrayLike | None = None
 
-    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
+    def _alpha(self, rows: ChoiceRows, choices: ChoiceSets, signs: Floats, direct: Direct) -> float:
         raise NotImplementedError
 
     def fit(
@@ -46,14 +47,18 @@ class _ChoiceModel(BaseEstimator):
         """
         rows = self._rows(X, y, groups, sample_weight, reset=True)
         self.constant_ = ~rows.varies.any(axis=0)
-        self.directions_ = self._directions(rows)
-        signs = self.directions_ * ~self.constant_
+        p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
+        unpenalized = np.isin(np.arange(p), some_columns("unpenalized", self.unpenalized, p, names))
+        self.directions_ = np.where(unpenalized, 0.0, self._directions(rows))
+        choices = rows.sets.loosened(self.directions_ == 0, unpenalized)
+        flips = np.where(self.directions_ < 0, -1.0, 1.0)
+        signs = flips * ~self.constant_
 
         def direct(keep: NDArray[np.bool_]) -> Floats:
             learn = is_learned(self.directions) and not keep.all()
-            return (self._directions(rows.part(keep)) if learn else self.directions_) * rows.varies[keep].any(axis=0)
+            return (self._directions(rows.part(keep)) if learn else flips) * rows.varies[keep].any(axis=0)
 
-        alpha, sets = self._alpha(rows, signs, direct), rows.sets.restricted(signs)
+        alpha, sets = self._alpha(rows, choices, signs, direct), choices.restricted(signs)
         weights = sets.fit(alpha, penalty=self.penalty, nonnegative=self.nonnegative)
         errors = sets.std_error(weights, alpha, penalty=self.penalty, nonnegative=self.nonnegative)
         self.coef_ = unrestricted(weights, signs) + 0.0
@@ -128,9 +133,11 @@ class ConditionalLogit(_ChoiceModel):
     alpha : the strength of the penalty.
     penalty : "stew" for the sum over pairs of (b_i - b_j)^2, "ridge" for the sum of b_i^2, or "none".
     nonnegative : whether each weight must be zero or follow its direction.
-    directions : +1 or -1 for each column, in order or by name; all +1 by default. "correlation" and "lasso" learn
-        them from the columns and choices centred within each set. "auto" is "correlation", except where a column's
-        unpenalized weight is significant and has the other sign.
+    directions : +1 or -1 for each column, in order or by name; all +1 by default. 0, or no entry, is unknown: such a
+        weight may have either sign, and "stew" shrinks it toward zero. "correlation" and "lasso" learn them from the
+        columns and choices centred within each set. "auto" is "correlation", except where a column's unpenalized
+        weight is significant and has the other sign.
+    unpenalized : columns, by name or from 0, that have no direction and no part in the penalty.
 
     Attributes
     ----------
@@ -148,13 +155,15 @@ class ConditionalLogit(_ChoiceModel):
         penalty: Penalty = "stew",
         nonnegative: bool = False,
         directions: Directions | None = None,
+        unpenalized: ArrayLike | None = None,
     ) -> None:
         self.alpha = alpha
         self.penalty = penalty
         self.nonnegative = nonnegative
         self.directions = directions
+        self.unpenalized = unpenalized
 
-    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
+    def _alpha(self, rows: ChoiceRows, choices: ChoiceSets, signs: Floats, direct: Direct) -> float:
         return self.alpha
 
 
@@ -163,7 +172,7 @@ class ConditionalLogitCV(_ChoiceModel):
 
     Parameters
     ----------
-    penalty, nonnegative, directions : as for `ConditionalLogit`. Learned directions are learned in each fold.
+    penalty, nonnegative, directions, unpenalized : as for `ConditionalLogit`. Directions are learned in each fold.
     alphas : the values to try. By default 0 and 99 more, evenly spaced in logarithm from no effect to the limit.
     cv : the most folds. They depend on neither the sets' labels nor the order of the rows.
     scoring : "log_loss", or "error" for the share of choices missed. Ties go to the largest alpha.
@@ -184,6 +193,7 @@ class ConditionalLogitCV(_ChoiceModel):
         nonnegative: bool = False,
         directions: Directions | None = None,
         n_jobs: int | None = None,
+        unpenalized: ArrayLike | None = None,
     ) -> None:
         self.penalty = penalty
         self.alphas = alphas
@@ -192,13 +202,14 @@ class ConditionalLogitCV(_ChoiceModel):
         self.nonnegative = nonnegative
         self.directions = directions
         self.n_jobs = n_jobs
+        self.unpenalized = unpenalized
 
-    def _alpha(self, rows: ChoiceRows, signs: Floats, direct: Direct) -> float:
+    def _alpha(self, rows: ChoiceRows, choices: ChoiceSets, signs: Floats, direct: Direct) -> float:
         if not isinstance(self.cv, Integral) or self.cv < 2:
             raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
-        sets = rows.sets.restricted(signs)
+        sets = choices.restricted(signs)
         self.alphas_ = sets.grid() if self.alphas is None else np.array(self.alphas, dtype=np.float64)
-        best = rows.sets.cross_validate(
+        best = choices.cross_validate(
             self.alphas_,
             penalty=self.penalty,
             nonnegative=self.nonnegative,

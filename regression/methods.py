@@ -20,10 +20,10 @@ Comparison = Literal["fit", "real", "simulation"]  # the errors that `fit` print
 
 @dataclass(frozen=True)
 class ComparedMethod:
-    """It has either `paths` or `weights`. A study's `REVISION` must rise when a method joins or leaves it."""
+    """A least-squares one has `paths` or `weights`. A study's `REVISION` must rise when a method joins or leaves it."""
 
     name: str  # in tables and legends
-    option: str  # the value of `fit --model`
+    option: str | None  # the value of `fit --model`, if it has one
     # From the directions, the paths to cross-validate. The best point on any of them is the fit.
     paths: "Callable[[Signs], Sequence[PathSolver | NetPenalty]] | None" = None
     # With nothing to tune: from the problems and the directions, the weights (K, p).
@@ -33,9 +33,30 @@ class ComparedMethod:
     compared_in: tuple[Comparison, ...] = ("fit", "real", "simulation")
     slow: bool = False  # if so, `fit` does not compare it on a table of many columns
     colour: str = "#999999"  # the others are Okabe and Ito's, which stay apart for colour-blind readers
+    line: str = "-"
 
 
+BAYESIAN = ComparedMethod(
+    "Bayesian STEW",
+    "bayesian-stew",
+    weights=lambda problems, directions: solvers.posterior.posterior_mean(problems, directions),
+    takes_alpha=False,
+    colour="#E69F00",
+)
+# For the studies, where it shows how much of the gain is not due to the directions.
+UNDIRECTED_BAYESIAN = ComparedMethod(
+    "Bayesian STEW, no directions",
+    None,
+    weights=lambda problems, _: solvers.posterior.posterior_mean(problems, None),
+    directed=False,
+    takes_alpha=False,
+    compared_in=("real", "simulation"),
+    colour=BAYESIAN.colour,
+    line="--",
+)
 METHODS = (
+    BAYESIAN,
+    UNDIRECTED_BAYESIAN,
     ComparedMethod(
         "STEW",
         "stew",
@@ -93,7 +114,9 @@ METHODS = (
         colour="#CC79A7",
     ),
 )
-BY_OPTION = {method.option: method for method in METHODS}
+# For a yes-or-no target. It is no least-squares method, and `rivals.fit_logistic` fits it.
+LOGISTIC = ComparedMethod("logistic STEW", "logistic-stew", compared_in=())
+BY_OPTION = {method.option: method for method in (*METHODS, LOGISTIC) if method.option}
 
 
 def compared_in(comparison: Comparison) -> list[ComparedMethod]:

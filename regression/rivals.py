@@ -12,17 +12,21 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from regression.errors import Refusal
-from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, resolve_directions
+from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, is_learned, resolve_directions
 from regression.inputs.labels import check_row_labels, column_names
 from regression.inputs.sparse import as_dense
-from regression.methods import ComparedMethod, compared_in
+from regression.inputs.weights import as_counts, checked_weights
+from regression.methods import LOGISTIC, ComparedMethod, compared_in
 from regression.solvers.folds import assign_folds, number_groups, splits
 from regression.solvers.lasso import NetPenalty, lasso_paths
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
-from regression.solvers.tuning import Fit, Folds, PathSolver, TunedPath
+from regression.solvers.logistic import LogisticPenalty, check_size
+from regression.solvers.tuning import Fit, Folds, PathSolver, TrainingSet, TunedPath
 
 ENOUGH_TEST_ROWS = 100_000
 MANY_COLUMNS = 100
+
+Fitter = Callable[[Folds, Signs], Fit]  # from a training set's folds and directions
 
 
 class Score(NamedTuple):
@@ -32,20 +36,23 @@ class Score(NamedTuple):
     std_error: float
 
     @classmethod
-    def of(cls, losses: Array, groups: ArrayLike | None = None) -> "Score":
+    def of(cls, losses: Array, groups: ArrayLike | None = None, weights: Array | None = None) -> "Score":
         """With a label for each loss, the standard error takes only the groups to be independent."""
+        relative = np.ones(len(losses)) if weights is None else weights / weights.mean()
+        mean = (relative * losses).mean()
         largest = losses.max() or 1.0  # squares of squared errors could overflow
-        totals = (losses - losses.mean()) / largest
+        totals = relative * (losses - mean) / largest
         if groups is not None:
             totals = np.bincount(number_groups(groups, len(losses))[1], totals)
         # var(mean) = G / (G - 1) * sum_g (the group's summed deviations)^2 / n^2
         spread = math.sqrt(len(totals) / (len(totals) - 1) * (totals @ totals))
-        return cls(float(losses.mean()), float(largest * spread / len(losses)))
+        return cls(float(mean), float(largest * spread / len(losses)))
 
 
 class TunedFit(NamedTuple):
     fit: Fit
     alpha: float | None  # None for a method that has no penalty
+    path: TunedPath | None = None
 
 
 def fit_methods(
@@ -73,9 +80,20 @@ def fit_methods(
                 fits[method.name] = TunedFit(Fit(coef, float(intercept)), None)
             else:
                 best = min((tuned[path] for path in by_method[method]), key=lambda path: path.errors.min())
-                fits[method.name] = TunedFit(best.chosen, float(best.alphas[best.best]))
+                fits[method.name] = TunedFit(best.chosen, float(best.alphas[best.best]), best)
         results.append(fits)
     return results
+
+
+def fit_logistic(folds: Folds, directions: Signs, alpha: float | None = None) -> TunedFit:
+    """Logistic STEW on outcomes of 0 and 1. An `alpha` takes the place of the tuning."""
+    check_size(folds.data.X)
+    penalty = LogisticPenalty(directions)
+    if alpha is not None:
+        _, coefs, intercepts = penalty.path(folds.data, folds.whole, np.array([alpha], float))
+        return TunedFit(Fit(coefs[0], float(intercepts[0])), alpha)
+    path = penalty.tune(folds, None)
+    return TunedFit(path.chosen, float(path.alphas[path.best]), path)
 
 
 def _tune_paths(
@@ -112,8 +130,9 @@ def cross_validated_errors(
     y: Array,
     directions: Directions = DEFAULT_DIRECTIONS,
     advance: Callable[[float], object] = lambda share: None,
-    others: Mapping[str, Callable[[Folds, Signs], Fit]] | None = None,
+    others: Mapping[str, Fitter] | None = None,
     groups: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> dict[str, Score]:
     """Each method's mean squared error on rows that it has not seen, by name.
 
@@ -121,52 +140,115 @@ def cross_validated_errors(
     tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean only" predicts
     the training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
     adds methods by name: each gets the training rows' `Folds` and directions. Rows with one label in `groups` stay
-    together in the outer and the inner folds, and the standard errors are then over groups.
+    together in the outer and the inner folds, and the standard errors are then over groups. `weights` are relative,
+    as a survey's are, and weigh both the fits and the errors. Bayesian STEW gets the directions only if they are given.
 
     Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
     `MANY_COLUMNS` the two slowest methods, STEW with q = 1 and the elastic net, are left out.
     """
-    check_row_labels(X, y=y, groups=groups)
-    names = column_names(X)
+
+    def fit_all(folds: Folds, given: Signs) -> dict[str, Fit]:
+        p = folds.data.X.shape[1]
+        methods = [method for method in compared_in("fit") if p <= MANY_COLUMNS or not method.slow]
+        fits = {name: other(folds, given) for name, other in (others or {}).items()}
+        (tuned,) = fit_methods(folds, methods, [given], tolerance=1e-6 if p <= MANY_COLUMNS else 1e-4)
+        fits |= {name: each.fit for name, each in tuned.items()}
+        return fits | {"mean only": Fit(np.zeros(p), folds.whole.centre[0, -1])}
+
+    data = _checked(X, y, groups, weights)
+    return _held_out(data, column_names(X), directions, fit_all, lambda fitted, y: (fitted - y) ** 2, advance)
+
+
+def cross_validated_log_losses(
+    X: Array,
+    y: Array,
+    directions: Directions | None = None,
+    advance: Callable[[float], object] = lambda share: None,
+    others: Mapping[str, Fitter] | None = None,
+    groups: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> dict[str, Score]:
+    """`cross_validated_errors` for outcomes of 0 and 1: the log-loss of logistic STEW, and of simpler models.
+
+    "share only" predicts the training rows' share of 1, with half a case of each outcome added. All methods do so in
+    a fold that trains on one outcome.
+    """
+    fitters = {**(others or {}), LOGISTIC.name: lambda folds, given: fit_logistic(folds, given).fit}
+    data, names = _checked(X, y, groups, weights), column_names(X)
+    if not np.isin(data.y, (0, 1)).all():
+        raise Refusal("the outcomes must be 0 or 1")
+    none = np.zeros(data.X.shape[1])
+    if is_learned(directions) or np.any(resolve_directions(directions, len(none), [], names)):
+        fitters["equal weights"] = lambda folds, given: fit_logistic(folds, given, np.inf).fit
+        fitters["no directions"] = lambda folds, _: fit_logistic(folds, none).fit
+
+    def fit_all(folds: Folds, given: Signs) -> dict[str, Fit]:
+        rows, share = folds.whole.count[0], folds.whole.centre[0, -1]
+        baseline = Fit(none, math.log((rows * share + 0.5) / (rows * (1 - share) + 0.5)))
+        fits = {name: fit(folds, given) if np.ptp(folds.data.y) else baseline for name, fit in fitters.items()}
+        return fits | {"share only": baseline}
+
+    def log_loss(log_odds: Array, y: Array) -> Array:
+        return np.logaddexp(0, (1 - 2 * y) * log_odds)
+
+    return _held_out(data, names, directions, fit_all, log_loss, advance)
+
+
+def _checked(X: Array, y: Array, groups: ArrayLike | None, weights: ArrayLike | None) -> TrainingSet:
+    check_row_labels(X, y=y, groups=groups, weights=weights)
     X, y = check_X_y(
         as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3
     )
-    y = y.astype(np.float64)
     group_of = None if groups is None else number_groups(groups, len(y))[1]
-    if group_of is not None and group_of.max() < 2:
+    counts = None if weights is None else as_counts(checked_weights(weights, len(y)))
+    data = TrainingSet(X, y.astype(np.float64), group_of, counts).counted()
+    if data.groups is not None and len(np.unique(data.groups)) < 3:
         raise Refusal("comparing methods needs at least 3 groups")
-    few_columns = X.shape[1] <= MANY_COLUMNS
-    methods = [method for method in compared_in("fit") if few_columns or not method.slow]
-    fold_of = assign_folds(X, y, group_of)
+    return data
+
+
+def _held_out(
+    data: TrainingSet,
+    names: list[str] | None,
+    directions: Directions | None,
+    fit_all: Callable[[Folds, Signs], dict[str, Fit]],
+    loss: Callable[[Array, Array], Array],
+    advance: Callable[[float], object],
+) -> dict[str, Score]:
+    """The outer folds. `loss` takes the values of a linear model, and the targets."""
+    fold_of = assign_folds(data.X, data.y, data.groups)
     sizes = np.bincount(fold_of)
     enough = 1 + int(np.count_nonzero(sizes.cumsum() < ENOUGH_TEST_ROWS))
-    scored = min(len(sizes), enough if group_of is None else max(enough, 2))  # one fold may be one group
-    squares = defaultdict(list)
+    scored = min(len(sizes), enough if data.groups is None else max(enough, 2))  # one fold may be one group
+    losses = defaultdict(list)
     tested: list[Rows] = []
     for train, test in islice(splits(fold_of), scored):
         if len(train) < 2:
             raise Refusal("comparing methods needs at least 3 distinct rows")
         tested.append(test)
-        X_train, y_train = X[train], y[train]
-        X_test = impute_means(X[test], X_train)
-        folds = Folds(impute_means(X_train), y_train, groups=None if group_of is None else group_of[train])
+        X, y, groups, weights = data.part(train)
+        weights = None if weights is None else as_counts(weights)
+        X_test = impute_means(data.X[test], X, weights)
+        folds = Folds(impute_means(X, weights=weights), y, groups=groups, weights=weights)
         given = resolve_directions(directions, X.shape[1], folds.training_sets(), names)
-        fits = {name: other(folds, given) for name, other in (others or {}).items()}
-        (tuned,) = fit_methods(folds, methods, [given], tolerance=1e-6 if few_columns else 1e-4)
-        fits |= {name: each.fit for name, each in tuned.items()}
-        fits["mean only"] = Fit(np.zeros(X.shape[1]), y_train.mean())
-        for name, (coef, intercept) in fits.items():
-            squares[name].append((X_test @ coef + intercept - y[test]) ** 2)
+        for name, (coef, intercept) in fit_all(folds, given).items():
+            losses[name].append(loss(X_test @ coef + intercept, data.y[test]))
         advance(1 / scored)
-    tested_groups = None if group_of is None else group_of[np.concatenate(tested)]
-    return {name: Score.of(np.concatenate(errors), tested_groups) for name, errors in squares.items()}
+    rows = np.concatenate(tested)
+    groups = None if data.groups is None else data.groups[rows]
+    weights = None if data.weights is None else data.weights[rows]
+    return {name: Score.of(np.concatenate(parts), groups, weights) for name, parts in losses.items()}
 
 
-def impute_means(X: Array, known: Array | None = None) -> Array:
+def impute_means(X: Array, known: Array | None = None, weights: Array | None = None) -> Array:
     """X with each NaN replaced by its column's mean in `known` (X by default), or by 0 where that has no values."""
     missing = np.isnan(X)
     if not missing.any():
         return X
     known = X if known is None else known
     present = ~np.isnan(known)
-    return np.where(missing, known.sum(axis=0, where=present) / np.maximum(present.sum(axis=0), 1), X)
+    if weights is None:
+        totals, counts = known.sum(axis=0, where=present), present.sum(axis=0)
+    else:
+        totals, counts = (known * weights[:, None]).sum(axis=0, where=present), weights @ present
+    return np.where(missing, totals / np.where(counts > 0, counts, 1), X)

@@ -1,15 +1,14 @@
 """`stew-regression choice`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from regression.commands.options import DEFAULT_FIT_OPTIONS, FitOptions, Names
-from regression.commands.output import print_errors, print_json, print_notes, sign_of
+from regression.commands.output import finite_or_none, print_errors, print_json, print_notes, sign_of
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
-from regression.terminal import print_table
+from regression.terminal import print_table, printable
 
 COMPARED_CELLS = 200_000  # past this, comparing waits to be asked for
 
@@ -24,6 +23,7 @@ def choice(
     available: str | None = None,
     penalty: Literal["none", "stew", "ridge"] = "none",
     nonnegative: bool = False,
+    out: Path | None = None,
     options: FitOptions = DEFAULT_FIT_OPTIONS,
     format: TableFormat = DEFAULT_FORMAT,
 ) -> None:
@@ -45,20 +45,30 @@ def choice(
         On the directed, unscaled columns.
     nonnegative
         Make each weight zero or follow its direction.
+    out
+        Where to save the model, for predict.
     """
+    from regression.inputs.directions import DEFAULT_DIRECTIONS
     from regression.tables import choices as table_choices
+    from regression.tables.directions import read_directions
+    from regression.tables.saved_model import check_replaceable
 
-    model = table_choices.make_model(penalty, options.alpha, nonnegative=nonnegative, directions=options.signs())
+    if out is not None:
+        check_replaceable(out)
+    model = table_choices.make_model(penalty, options.alpha, nonnegative=nonnegative)
     data = table_choices.load_choices(
         file, set_column, chosen, predictors, available=available, categories=options.categories, format=format
     )
-    model.fit(data.X, data.chosen, data.member)
+    directions = DEFAULT_DIRECTIONS if options.directions is None else read_directions(options.directions, data.names)
+    model.set_params(directions=directions).fit(data.X, data.chosen, data.member)
     alpha = getattr(model, "alpha_", options.alpha or 0.0)
+    if out is not None:
+        table_choices.saved(data, model, alpha, format.missing).save(out)
     comparing = data.sets > 2 and data.X.size <= COMPARED_CELLS if options.compare is None else options.compare
     errors = table_choices.compare(data, model) if comparing else {}
     notes = table_choices.notes(data, model)
     if options.json:
-        std_errors = [error if math.isfinite(error) else None for error in model.std_error_]
+        std_errors = map(finite_or_none, model.std_error_)
         result = {
             "penalty": penalty,
             "sets": data.sets,
@@ -83,3 +93,5 @@ def choice(
     )
     print_notes(notes)
     print_errors("log-loss", errors)
+    if out is not None:
+        print(printable(f"The model is in {out}"))

@@ -1,5 +1,6 @@
 """What `fit`, `predict` and `choice` print alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,11 @@ def describe_imputed(counts: Mapping[str, int]) -> str:
 
 def sign_of(direction: float | None) -> str:
     return "" if not direction else "+" if direction > 0 else "-"
+
+
+def finite_or_none(value: float) -> float | None:
+    """JSON has no infinity."""
+    return value if math.isfinite(value) else None
 
 
 def print_json(result: Mapping[str, Any], notes: Sequence[str], errors: Mapping[str, Sequence[float]]) -> None:

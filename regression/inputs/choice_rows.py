@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
-from sklearn.utils import check_consistent_length, column_or_1d
 
 from regression.choice_fit import ChoiceSets
 from regression.errors import Refusal
+from regression.inputs.weights import checked_weights
 from regression.solvers.folds import FOLDS, assign_set_folds, number_groups
 from regression.solvers.lasso import lasso_directions
 from regression.solvers.least_squares import EPSILON, SIGNIFICANCE, Array, Rows, StackedProblems
@@ -35,7 +35,7 @@ class ChoiceRows:
         if (other := ~np.isin(y, (0, 1))).any():
             raise Refusal(f"the choices must be 0 or 1, not {y[other][0].item()!r}")
         chosen = y.astype(np.float64)
-        weights = np.ones(len(X)) if sample_weight is None else _checked_weights(sample_weight, X)
+        weights = np.ones(len(X)) if sample_weight is None else checked_weights(sample_weight, len(X))
         offered = weights > 0
         used = np.bincount(member, offered) > 0
         made = np.bincount(member, chosen)
@@ -123,11 +123,3 @@ def number_sets(groups: ArrayLike | None, rows: int) -> tuple[NDArray[np.generic
     if groups is None:
         raise Refusal("groups is required: give each row the label of its choice set")
     return number_groups(groups, rows)
-
-
-def _checked_weights(sample_weight: ArrayLike, X: Array) -> Array:
-    weights = column_or_1d(sample_weight, dtype=np.float64)
-    check_consistent_length(weights, X)
-    if not np.all((weights >= 0) & (weights < np.inf)) or not weights.any():
-        raise Refusal("sample_weight must be finite, 0 or more, and not all zero")
-    return weights

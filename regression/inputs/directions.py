@@ -22,6 +22,8 @@ def resolve_directions(
     directions: Any, p: int, training_sets: Iterable[TrainingSet], names: Iterable[str] | None = None
 ) -> Signs:
     """The argument that `StackedProblems.directions` takes, for the problems on these training sets."""
+    if directions is None:
+        return np.zeros(p)
     if not is_learned(directions):
         return given_directions(directions, p, names)
     if directions == "lasso":
@@ -34,11 +36,13 @@ def is_learned(directions: Any) -> bool:
 
 
 def given_directions(directions: Any, p: int, names: Iterable[str] | None) -> Array:
-    """+1 or -1 for each column, from a list, or from a dict or Series by name."""
-    signs = np.asarray(by_column("directions", directions, p, names))
-    if signs.shape != (p,) or not np.all((signs == 1) | (signs == -1)):
+    """+1, -1 or 0 for each column, from a list, or from a dict or Series by name. 0, or no entry, is unknown."""
+    signs = np.asarray(by_column("directions", directions, p, names, default=0))
+    # False is refused: it could mean either "negative" or "unknown".
+    allowed = (signs == 1) | (signs == -1) | ((signs == 0) & (signs.dtype.kind != "b"))
+    if signs.shape != (p,) or not allowed.all():
         raise Refusal(
-            f'directions must be "auto", "correlation", "lasso", or +1 or -1 for each of the {p} columns,'
+            f'directions must be "auto", "correlation", "lasso", or +1, -1 or 0 (unknown) for each of the {p} columns,'
             f" not {directions!r:.80}"
         )
     return signs.astype(np.float64)

@@ -1,3 +1,3 @@
-from . import fused, lasso, quadratic
+from . import fused, lasso, posterior, quadratic
 
-__all__ = ["fused", "lasso", "quadratic"]
+__all__ = ["fused", "lasso", "posterior", "quadratic"]

@@ -8,6 +8,8 @@ penalized. They are then a common level plus *steps*, each of which lifts every 
 The penalty is linear in the steps' heights: a step costs its height for each penalized pair that it separates. So this
 is non-negative least squares, and Lawson and Hanson's method applies. Fit the present steps, drop any whose height
 reaches zero, add the one that would help most, and repeat. Weights with no step between them are exactly equal.
+
+Weights of unknown direction come last in the row, and stand *alone*: each has a step of its own, from zero.
 """
 
 import numpy as np
@@ -30,7 +32,8 @@ cdef int by_pull(const void* left, const void* right) noexcept nogil:
 cdef class FusionSolver:
     """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.
 
-    `times_gram(w)` is Gw, `rank` bounds the rank of G, and `rounding` is the least eigenvalue that counts.
+    `times_gram(w)` is Gw, `rank` bounds the rank of G, and `rounding` is the least eigenvalue that counts. The
+    first `joined` weights, at least one, are penalized for their differences, and the others for their size.
     """
 
     cdef object times_gram, probe
@@ -43,15 +46,16 @@ cdef class FusionSolver:
     cdef Py_ssize_t[::1] place  # of each step; step 0 is the common level, at place 0 and of either sign
     cdef unsigned char[::1] taken  # whether a place has a step
     cdef Entry[::1] row  # the weights as they are laid out
-    cdef Py_ssize_t p, steps
+    cdef Py_ssize_t p, joined, steps
     cdef bint all_pairs
     cdef double rounding
 
-    def __init__(self, times_gram, const double[::1] xy, bint all_pairs, Py_ssize_t rank, double rounding):
+    def __init__(self, times_gram, const double[::1] xy, Py_ssize_t joined, bint all_pairs, Py_ssize_t rank,
+                 double rounding):
         self.times_gram, self.xy, self.p = times_gram, xy, len(xy)
-        self.all_pairs, self.rounding = all_pairs, rounding
-        if self.p < 1 or rank < 0:
-            raise ValueError("there must be a column, and the rank cannot be negative")
+        self.joined, self.all_pairs, self.rounding = joined, all_pairs, rounding
+        if not 1 <= joined <= self.p or rank < 0:
+            raise ValueError("there must be a joined column, and the rank cannot be negative")
         room = min(self.p, rank + 16)
         self.probe_view = self.probe = np.zeros(self.p)
         self.tail, self.jump = np.zeros((2, self.p))
@@ -94,26 +98,33 @@ cdef class FusionSolver:
         return False
 
     cdef inline double cost(self, Py_ssize_t place) noexcept:
-        """The number of penalized pairs that a step here separates."""
-        return <double>place * (self.p - place) if self.all_pairs else place > 0
+        """The number of penalized pairs that a step here separates. A lone weight is paired with zero."""
+        if place >= self.joined:
+            return self.joined if self.all_pairs else 1
+        return <double>place * (self.joined - place) if self.all_pairs else place > 0
 
     cdef inline double gain(self, Py_ssize_t place, double alpha) noexcept:
         """How fast half the objective falls as a new step here rises."""
-        return (self.tail[place] if self.all_pairs else fabs(self.tail[place])) - alpha / 2 * self.cost(place)
+        cdef bint only_up = self.all_pairs and place < self.joined
+        return (self.tail[place] if only_up else fabs(self.tail[place])) - alpha / 2 * self.cost(place)
 
     cdef Py_ssize_t best_place(self, double alpha, double least_gain) noexcept:
         """Where a new step would help most if the columns were orthogonal, or 0 if none gains enough."""
         cdef Py_ssize_t i, end, start = 0, best = 0
         cdef double gain, fall, best_fall = 0
         # A step that cuts a run of equal weights into a and b of them lowers the objective by gain^2 (1/a + 1/b).
-        for end in range(1, self.p + 1):
-            if end == self.p or self.taken[end]:
+        for end in range(1, self.joined + 1):
+            if end == self.joined or self.taken[end]:
                 for i in range(start + 1, end):
                     gain = self.gain(i, alpha)
                     fall = gain * gain * (end - start) / (<double>(i - start) * (end - i))
                     if gain > least_gain and fall > best_fall:
                         best, best_fall = i, fall
                 start = end
+        for i in range(self.joined, self.p):
+            gain = self.gain(i, alpha)
+            if not self.taken[i] and gain > least_gain and gain * gain > best_fall:
+                best, best_fall = i, gain * gain
         return best
 
     cdef void write_weights(self, double[::1] out) noexcept:
@@ -123,6 +134,8 @@ cdef class FusionSolver:
         for i in range(self.steps):
             self.jump[self.place[i]] = self.sign[i] * self.height[i]
         for i in range(self.p):
+            if i >= self.joined:
+                level = 0
             if self.taken[i]:
                 level += self.jump[i]
             out[self.row[i].column] = level
@@ -148,16 +161,18 @@ cdef class FusionSolver:
     cdef void sort_equal_weights(self) noexcept:
         """Equal weights may stand in any order. The best to lift are those pulled hardest, so they go last."""
         cdef Py_ssize_t i, start = 0
-        for i in range(1, self.p + 1):
-            if i == self.p or self.taken[i]:
+        for i in range(1, self.joined + 1):
+            if i == self.joined or self.taken[i]:
                 qsort(&self.row[start], i - start, sizeof(Entry), by_pull)
                 start = i
 
     cdef void sum_tails(self) noexcept:
-        """tail_i = pull_i + pull_{i+1} + ..."""
+        """tail_i = pull_i + pull_{i+1} + ..., over the weights that a step at i lifts."""
         cdef Py_ssize_t i
         cdef double total = 0
-        for i in range(self.p - 1, -1, -1):
+        for i in range(self.joined, self.p):
+            self.tail[i] = self.row[i].pull
+        for i in range(self.joined - 1, -1, -1):
             total += self.row[i].pull
             self.tail[i] = total
 
@@ -169,7 +184,7 @@ cdef class FusionSolver:
         """
         cdef Py_ssize_t i, new = self.steps
         for i in range(self.p):
-            self.probe_view[self.row[i].column] = sign if i >= place else 0
+            self.probe_view[self.row[i].column] = sign if i == place or place < i < self.joined else 0
         cdef const double[::1] product = self.gram_times_probe()
         for i in range(self.p):
             self.row[i].pull = product[self.row[i].column]

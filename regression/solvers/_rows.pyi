@@ -12,5 +12,12 @@ def shuffled(count: int, seed: int) -> _Indices: ...
 def hash_folds(keys: _Floats, mean: float, spread: float, folds: int) -> NDArray[Any] | None: ...
 def weighted_sums(X: _Floats, target: _Floats, level: float, spread: float, trace: float) -> _Floats: ...
 def gather(
-    X: _Floats, y: _Floats, fold_of: _Indices, start: int, origins: _Floats, counts: _Indices, blocks: _Floats
+    X: _Floats,
+    y: _Floats,
+    weights: _Floats | None,
+    fold_of: _Indices,
+    start: int,
+    origins: _Floats,
+    counts: _Indices,
+    blocks: _Floats,
 ) -> tuple[int, int]: ...

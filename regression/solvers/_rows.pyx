@@ -194,6 +194,7 @@ def weighted_sums(const double[:, :] X, const double[:] target, double level, do
 def gather(
     const double[:, :] X,
     const double[:] y,
+    const double[:] weights,
     const fold_t[:] fold_of,
     Py_ssize_t start,
     double[:, ::1] origins,
@@ -203,12 +204,15 @@ def gather(
     """Copy the rows from `start` on, as [x, y, 1], to their folds' blocks. Stop after a row that fills a block.
 
     Rows are measured from their fold's first, which goes to `origins`. `counts` has the rows of each fold so far.
+    Unless `weights` is None, each row is multiplied by the root of its weight.
     Gives the next row, and the fold whose block is full or -1.
     """
     cdef Py_ssize_t i, j, fold, place, n = X.shape[0], p = X.shape[1], length = blocks.shape[1]
     cdef const double* row
     cdef double* origin
     cdef double* out
+    cdef double root
+    cdef bint weighted = weights is not None
     for i in range(start, n):
         fold = fold_of[i]
         place = counts[fold] & (length - 1)  # counts % length, as the length is a power of 2
@@ -221,6 +225,10 @@ def gather(
         for j in range(p):
             out[j] = row[j] - origin[j]
         out[p], out[p + 1] = y[i] - origin[p], 1
+        if weighted:
+            root = sqrt(weights[i])
+            for j in range(p + 2):
+                out[j] *= root
         counts[fold] += 1
         if place == length - 1:
             return i + 1, fold

@@ -30,6 +30,7 @@ TALL = 1000  # rows. From here on, folds drawn by chance are even enough
 SAME_SUM = 3e-14  # weighted sums this close are those of identical rows
 TRACE = 1e-11  # for `weighted_sums`: well above `SAME_SUM`, and far below any real difference
 NO_SKEW = 1e-7
+MAX_REPEATED_CELLS = 20_000_000
 
 
 class _Ranking(NamedTuple):
@@ -56,6 +57,21 @@ def assign_folds(X: Array, y: Array, groups: ArrayLike | None = None, folds: int
     ranking = _rank_rows(X, y)
     places = shuffled(ranking.distinct, ranking.seed)[ranking.ranks]
     return _deal(places, ranking.distinct, ranking.patterns, folds)
+
+
+def assign_weighted_folds(X: Array, y: Array, groups: Rows | None, weights: Array) -> tuple[Rows, Rows, Array]:
+    """A row, its fold and its weight there, for each part of a row that a fold gets.
+
+    Whole-number weights give the folds of the table with its rows repeated, which may part a row's copies. With other
+    weights, or if that table would be too large, each row goes whole to the fold that it has without weights.
+    """
+    rows = np.arange(len(y))
+    if (weights % 1).any() or weights.sum() * X.shape[1] > MAX_REPEATED_CELLS:
+        return rows, assign_folds(X, y, groups), weights
+    rows = rows.repeat(weights.astype(np.intp))
+    copies = np.bincount(FOLDS * rows + assign_folds(X[rows], y[rows], None if groups is None else groups[rows]))
+    parts = np.flatnonzero(copies)
+    return parts // FOLDS, parts % FOLDS, copies[parts].astype(np.float64)
 
 
 def assign_set_folds(

@@ -21,7 +21,7 @@ MIXINGS = (0.25, 0.5, 0.75)  # of the elastic net, between ridge's 0 and the las
 
 @dataclass(frozen=True, eq=False)
 class NetPenalty:
-    """One member of the family. If `nonnegative`, each weight is zero or follows its direction."""
+    """One member of the family. If `nonnegative`, each weight of known direction is zero or follows it."""
 
     mixing: float = 1.0
     nonnegative: bool = False
@@ -34,7 +34,8 @@ class NetPenalty:
     def grid(self, problems: StackedProblems) -> Array:
         """It ends where the first problem's last weight leaves: at alpha = max_j |x_j'y| / (n mixing)."""
         pulls = problems.xy[0] / problems.count[0]
-        usable = pulls * self.signs(problems)[0] if self.nonnegative else np.abs(pulls)
+        signs = self.signs(problems)[0]
+        usable = np.where(signs == 0, np.abs(pulls), pulls * signs)
         return grid_below(usable.max() / self.mixing, problems)
 
 
@@ -52,12 +53,12 @@ def lasso_paths(
     return alphas, descend(problems, alphas, nets, tolerance)
 
 
-def lasso_directions(X: Array, y: Array, groups: Rows | None = None) -> Array:
+def lasso_directions(X: Array, y: Array, groups: Rows | None = None, weights: Array | None = None) -> Array:
     """The signs of a cross-validated lasso's weights, and of the correlation where it gives no weight."""
-    signs = StackedProblems.of_rows(X, y, standardize=True, fit_intercept=True).signs[0]
+    signs = StackedProblems.of_rows(X, y, standardize=True, fit_intercept=True, weights=weights).signs[0]
     if len(y) < 2 or (groups is not None and groups.min() == groups.max()):
         return signs
-    coef = Folds(X, y, groups=groups).tune(partial(lasso_paths, nets=[LASSO])).part(0).chosen.coef
+    coef = Folds(X, y, groups=groups, weights=weights).tune(partial(lasso_paths, nets=[LASSO])).part(0).chosen.coef
     return np.where(coef == 0, signs, np.sign(coef))
 
 
@@ -81,24 +82,35 @@ def _descend_on_moments(
 
 
 def _descend_on_rows(problems: StackedProblems, alphas: Array, nets: Sequence[NetPenalty], tolerance: float) -> Array:
-    """By scikit-learn's solver, which can only hold weights above zero. So columns are flipped, and weights back."""
+    """By scikit-learn's solver, which can only hold weights above zero. So columns are flipped, and weights back.
+
+    Where only some are held, a free column comes twice, once with each sign.
+    """
     X, y = problems.matrix[0, :, :-1], problems.matrix[0, :, -1].copy()
     weights = np.empty((1, *alphas.shape, X.shape[1]))
+    mean_weight = problems.count[0] / len(y)  # it divides the squares by the rows, and not by their weight
     for m, net in enumerate(nets):
-        flips = np.where(net.signs(problems)[0] < 0, -1.0, 1.0)
+        signs = net.signs(problems)[0]
+        flips = np.where(signs < 0, -1.0, 1.0)
+        twice = np.flatnonzero((signs == 0) & (problems.scale[0] != 0) & net.nonnegative)
+        columns = np.empty((len(y), len(flips) + len(twice)), order="F")
+        np.multiply(X, flips, out=columns[:, : len(flips)])
+        columns[:, len(flips) :] = -X[:, twice]
         with warnings.catch_warnings():
             # Nearly unpenalized fits converge slowly. Cross-validation judges them as they are.
             warnings.simplefilter("ignore", ConvergenceWarning)
             _, falling, _ = enet_path(
-                np.multiply(X, flips, order="F"),
+                columns,
                 y,
                 l1_ratio=net.mixing,
-                alphas=alphas[m],
+                alphas=alphas[m] * mean_weight,
                 positive=net.nonnegative,
                 precompute=False,
                 check_input=False,
                 tol=tolerance,
                 max_iter=_max_sweeps(tolerance),
             )
-        weights[0, m] = falling.T[::-1] * flips
+        rising = falling.T[::-1]
+        weights[0, m] = rising[:, : len(flips)] * flips
+        weights[0, m][:, twice] -= rising[:, len(flips) :]
     return weights

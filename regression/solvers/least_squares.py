@@ -3,7 +3,7 @@
 With more rows than columns the data are read once, in blocks, and only their moments are kept. Wide data stay as rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, Self
 
@@ -16,10 +16,11 @@ from regression.solvers._rows import gather
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
-# One direction for each column, or a row of them for each problem. Or, to learn them from each problem's own rows,
-# "auto" for `StackedProblems.evident_signs` and None for the signs of the correlations.
+# One direction for each column (0 where unknown), or a row of them for each problem. Or, to learn them from each
+# problem's own rows, "auto" for `StackedProblems.evident_signs` and None for the signs of the correlations.
 Signs = Array | Literal["auto"] | None
 
+NO_COLUMNS = np.empty(0, np.intp)
 EPSILON = np.finfo(np.float64).eps
 BLOCK_ROWS = 512  # a power of 2
 SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
@@ -32,7 +33,7 @@ quiet_overflow = np.errstate(
 
 
 class Moments(NamedTuple):
-    """For each of K sets of rows of [X, y]: their number, their mean, and their products about that mean."""
+    """For each of K sets of rows of [X, y]: their number or weight, their mean, and their products about that mean."""
 
     size: Array  # (K,)
     mean: Array  # (K, p + 1)
@@ -40,7 +41,7 @@ class Moments(NamedTuple):
 
     @classmethod
     @quiet_overflow
-    def of_folds(cls, X: Array, y: Array, fold_of: Rows | None = None) -> Self:
+    def of_folds(cls, X: Array, y: Array, fold_of: Rows | None = None, weights: Array | None = None) -> Self:
         """The moments of each fold, or without `fold_of` those of all the rows."""
         n, p = X.shape
         if fold_of is None:
@@ -53,12 +54,12 @@ class Moments(NamedTuple):
         #                                                                     | total     count |
         length = min(2 ** (n // k + 1).bit_length(), BLOCK_ROWS)
         blocks, sums = np.zeros((k, length, p + 2)), np.zeros((k, p + 2, p + 2))
-        row, full = gather(X, y, fold_of, 0, origins, counts, blocks)
+        row, full = gather(X, y, weights, fold_of, 0, origins, counts, blocks)
         while full >= 0:
             block = blocks[full]
             sums[full] += block.T @ block
             block.fill(0)
-            row, full = gather(X, y, fold_of, row, origins, counts, blocks)
+            row, full = gather(X, y, weights, fold_of, row, origins, counts, blocks)
         sums += blocks.mT @ blocks
         # mean = origin + total / n, and scatter = products - total total' / n
         count, total = sums[:, -1, -1], sums[:, -1, :-1]
@@ -87,7 +88,7 @@ class Moments(NamedTuple):
 class StackedProblems:
     """K problems "minimize |y - Xw|^2" on prepared columns. A column that carries nothing is zero: it is not *live*."""
 
-    count: Array  # (K,) rows
+    count: Array  # (K,) rows, or their total weight
     centre: Array  # (K, p + 1) what was subtracted from [X, y]
     scale: Array  # (K, p) what the columns were multiplied by
     signs: Array  # (K, p) of each column's correlation with y; +1 where there is none
@@ -95,7 +96,9 @@ class StackedProblems:
     yy: Array  # (K,) y'y
     matrix: Array  # X'X as (K, p, p), or if `wide`, [X, y] as (1, n, p + 1)
     wide: bool
+    centred: bool  # whether an intercept is fitted
     first: int = 0  # the place of the first of these among all the problems of a cross-validation
+    inherited_rounding: Array | float = 0.0  # of the problems that these were computed from
 
     @classmethod
     def of_moments(cls, moments: Moments, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
@@ -108,34 +111,48 @@ class StackedProblems:
         # Scaling column j by s_j turns X'X into s_i s_j (X'X)_ij, and X'y into s_j (X'y)_j.
         gram = products[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
         xy, yy = products[:, -1, :-1] * scale, products[:, -1, -1]
-        return cls(count, centre, scale, signs, xy, yy, gram, wide=False, first=first)
+        return cls(count, centre, scale, signs, xy, yy, gram, wide=False, centred=fit_intercept, first=first)
 
     @classmethod
     @quiet_overflow
-    def of_rows(cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0) -> Self:
+    def of_rows(
+        cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0, weights: Array | None = None
+    ) -> Self:
+        """A row counts as many times as its weight, which must be above 0."""
         if not is_wide(X):
-            return cls.of_moments(Moments.of_folds(X, y), standardize, fit_intercept, first)
+            return cls.of_moments(Moments.of_folds(X, y, None, weights), standardize, fit_intercept, first)
         rows = np.column_stack([X, y])[None]
         origin = rows[:, 0].copy()  # as in `Moments.of_folds`
         rows -= origin
-        shift = rows.mean(axis=1)
+        count = np.array([len(y) if weights is None else weights.sum()], float)
+        shift = rows.mean(axis=1) if weights is None else weights @ rows / count
         rows -= shift
-        count, mean = np.array([len(y)], float), origin + shift
+        mean, roots = origin + shift, 1.0 if weights is None else np.sqrt(weights)[:, None]
+        if weights is not None:
+            rows *= roots
         squares = np.einsum("kij,kij->kj", rows, rows)
         covariances = rows[0, :, -1] @ rows[:, :, :-1]
         centre, scale, signs = _centre_scale_and_signs(count, mean, squares, covariances, standardize, fit_intercept)
         if not fit_intercept:
-            rows += mean
+            rows += roots * mean
         rows[:, :, :-1] *= scale
         products = rows[0, :, -1] @ rows  # y'[X, y]
-        return cls(count, centre, scale, signs, products[:, :-1], products[:, -1], rows, wide=True, first=first)
+        xy, yy = products[:, :-1], products[:, -1]
+        return cls(count, centre, scale, signs, xy, yy, rows, wide=True, centred=fit_intercept, first=first)
+
+    def single(self, k: int) -> Self:
+        """The kth problem alone."""
+        if len(self.count) == 1:
+            return self
+        stacked = ("count", "centre", "scale", "signs", "xy", "yy", "matrix")
+        return replace(self, first=self.first + k, **{name: getattr(self, name)[k : k + 1] for name in stacked})
 
     def directions(self, given: Signs) -> Array:
-        """(K, p) of +1 and -1, and 0 for columns that are not live."""
+        """(K, p) of +1 and -1, and 0 for columns that are not live or whose direction is unknown."""
         return self.all_directions(given) * (self.scale != 0)
 
     def all_directions(self, given: Signs) -> Array:
-        """(K, p) of +1 and -1, also for columns that are not live. Fixed directions come as one row."""
+        """(K, p) the directions, also of columns that are not live. Fixed directions come as one row."""
         if given is None:
             return self.signs
         if isinstance(given, str):
@@ -182,7 +199,7 @@ class StackedProblems:
     @cached_property
     def rounding(self) -> Array:
         """(K,) the size below which an eigenvalue of X'X is rounding error."""
-        return 64 * EPSILON * self.column_squares.sum(axis=1)
+        return np.maximum(64 * EPSILON * self.column_squares.sum(axis=1), self.inherited_rounding)
 
     def in_original_units(self, weights: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts that the first problem's (..., p) weights stand for."""

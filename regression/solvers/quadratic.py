@@ -2,6 +2,7 @@
 
 Write the weights as g u + d, where u holds the directions. Since `penalty.stew_matrix` is p times a projection, the
 penalty is p |d|^2 at the best g. So STEW is ridge regression on what is left after the common weight g is fitted.
+A column of unknown direction has 0 in u, and p counts only the others. So it is shrunk toward zero, just as strongly.
 """
 
 import numpy as np

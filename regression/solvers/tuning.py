@@ -8,17 +8,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regression.errors import Refusal
-from regression.solvers.folds import FOLDS, assign_folds, number_groups
+from regression.solvers.folds import FOLDS, assign_folds, assign_weighted_folds, number_groups
 from regression.solvers.folds import splits as splits_of
 from regression.solvers.least_squares import Array, Moments, Rows, StackedProblems, is_wide
 
 GRID_SIZE = 100
 STACK_CELLS = 2**20
 
-TrainingSet = tuple[Array, Array, Rows | None]  # X, y and each row's group
 # Takes problems and a rising grid of penalties (..., L), or None to choose the grid from the first problem.
 # Gives the grid and the weights (K, ..., L, p).
 PathSolver = Callable[[StackedProblems, Array | None], tuple[Array, Array]]
+
+
+class TrainingSet(NamedTuple):
+    X: Array
+    y: Array
+    groups: Rows | None = None
+    weights: Array | None = None  # how many times each row counts
+
+    def part(self, rows: Rows) -> "TrainingSet":
+        X, y, groups, weights = self
+        return TrainingSet(
+            X[rows], y[rows], None if groups is None else groups[rows], None if weights is None else weights[rows]
+        )
+
+    def counted(self) -> "TrainingSet":
+        """Without the rows of weight 0."""
+        return self if self.weights is None or self.weights.all() else self.part(np.flatnonzero(self.weights))
 
 
 class Fit(NamedTuple):
@@ -32,8 +48,8 @@ class TunedPath(NamedTuple):
     alphas: Array  # (..., L)
     coefs: Array  # (..., L, p), in the units of the data
     intercepts: Array  # (..., L)
-    fold_errors: Array  # (folds, ..., L) mean squared error in each fold
-    errors: Array  # (..., L) mean squared error over all held-out rows
+    fold_errors: Array  # (folds, ..., L) mean loss in each fold
+    errors: Array  # (..., L) mean loss over all held-out rows
 
     @property
     def best(self) -> int:
@@ -62,7 +78,8 @@ def grid_below(top: float, problems: StackedProblems) -> Array:
 class Folds:
     """The problem on all rows, followed by one on each fold's training rows. Any number of methods can share them.
 
-    The folds are those of `assign_folds`, unless `splits` gives others.
+    The folds are those of `assign_folds`, unless `splits` gives others. A row counts as many times as its weight.
+    `data` holds the rows as the folds number them: without those of weight 0, and with any that folds share repeated.
     """
 
     def __init__(
@@ -73,28 +90,50 @@ class Folds:
         fit_intercept: bool = True,
         splits: Sequence[tuple[Rows, Rows]] | None = None,
         groups: ArrayLike | None = None,
+        weights: Array | None = None,
     ) -> None:
-        if len(y) < 2:
-            raise Refusal(f"cross-validation needs at least 2 rows, but n_samples={len(y)}")
-        if splits is not None and not (splits and all(len(train) and len(test) for train, test in splits)):
-            raise Refusal("cv must give at least one split, each with training rows and test rows")
-        self.X, self.y, self._given_splits = X, y, splits
-        self.groups = None if groups is None else number_groups(groups, len(y))[1]
+        data = TrainingSet(X, y, None if groups is None else number_groups(groups, len(y))[1], weights).counted()
+        if len(data.y) < 2:
+            raise Refusal(f"cross-validation needs at least 2 rows, but n_samples={len(data.y)}")
+        self._fold_of: Rows | None = None
+        if splits is not None:
+            if weights is not None:
+                place = np.cumsum(weights > 0) - 1
+                splits = [(place[train[weights[train] > 0]], place[test[weights[test] > 0]]) for train, test in splits]
+            if not (splits and all(len(train) and len(test) for train, test in splits)):
+                raise Refusal("cv must give at least one split, each with training rows and test rows")
+        elif data.weights is None:
+            self._fold_of = assign_folds(X, y, data.groups)
+        else:
+            rows, self._fold_of, shares = assign_weighted_folds(data.X, data.y, data.groups, data.weights)
+            if len(rows) > len(data.y):
+                data = data.part(rows)._replace(weights=shares)
+        self.data, self._given_splits = data, splits
         self.options = standardize, fit_intercept
-        self._fold_of = assign_folds(X, y, self.groups) if splits is None else None
 
     def splits(self) -> Iterable[tuple[Rows, Rows]]:
         return (self._given_splits or ()) if self._fold_of is None else splits_of(self._fold_of)
 
     def training_sets(self) -> Iterator[TrainingSet]:
-        yield self.X, self.y, self.groups
+        yield self.data
         for train, _ in self.splits():
-            yield self.X[train], self.y[train], None if self.groups is None else self.groups[train]
+            yield self.data.part(train)
 
     @cached_property
     def whole(self) -> StackedProblems:
         """Problems of which the first is on all rows."""
-        return self._stack[0] if self._stack else StackedProblems.of_rows(self.X, self.y, *self.options)
+        return self._stack[0] if self._stack else self._problem_on(self.data, place=0)
+
+    def one_by_one(self) -> Iterator[tuple[StackedProblems, Rows, Rows]]:
+        """Each fold's problem, with its training and its held-out rows."""
+        for place, (train, test) in enumerate(self.splits(), start=1):
+            if self._stack:
+                yield self.whole.single(place), train, test
+            else:
+                yield self._problem_on(self.data.part(train), place), train, test
+
+    def weights_of(self, rows: Rows) -> Array:
+        return np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
 
     def tune(self, solve: PathSolver, grid: Array | None = None) -> TunedPath:
         grid, weights = solve(self.whole, grid)
@@ -104,9 +143,10 @@ class Folds:
             squares, counts = _held_out_squares(problems, held_out, weights), held_out.size
         else:
             fold_squares, fold_sizes = [], []
-            for place, (train, test) in enumerate(self.splits(), start=1):
-                fold_squares.append(self._score(solve, grid, place, train, test))
-                fold_sizes.append(len(test))
+            for problem, _, test in self.one_by_one():
+                fold_squares.append(self._score(solve, grid, problem, test))
+                fold_sizes.append(self.weights_of(test).sum())
+                del problem  # or two copies of a wide table would be held while the next is made
             squares, counts = np.array(fold_squares), np.array(fold_sizes, float)
         fold_errors = (squares / counts[:, None]).reshape(-1, *grid.shape)
         return TunedPath(grid, coefs, intercepts, fold_errors, (squares.sum(axis=0) / counts.sum()).reshape(grid.shape))
@@ -114,19 +154,22 @@ class Folds:
     @cached_property
     def _stack(self) -> tuple[StackedProblems, Moments] | None:
         """All the problems at once, and the held-out moments, unless that would take more memory than the data."""
-        n, p = self.X.shape
-        if self._fold_of is None or is_wide(self.X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
+        X, y, _, weights = self.data
+        n, p = X.shape
+        if self._fold_of is None or is_wide(X) or min(FOLDS, n) * p * p > max(STACK_CELLS, n * p // 4):
             return None
-        held_out = Moments.of_folds(self.X, self.y, self._fold_of)
+        held_out = Moments.of_folds(X, y, self._fold_of, weights)
         training = held_out.pooled(_training_folds(len(held_out.size)))
         return StackedProblems.of_moments(training, *self.options), held_out
 
-    def _score(self, solve: PathSolver, grid: Array, place: int, train: Rows, test: Rows) -> Array:
-        problems = StackedProblems.of_rows(self.X[train], self.y[train], *self.options, first=place)
-        coefs, intercepts = problems.in_original_units(solve(problems, grid)[1].reshape(grid.size, -1))
+    def _problem_on(self, rows: TrainingSet, place: int) -> StackedProblems:
+        return StackedProblems.of_rows(rows.X, rows.y, *self.options, first=place, weights=rows.weights)
+
+    def _score(self, solve: PathSolver, grid: Array, problem: StackedProblems, test: Rows) -> Array:
+        coefs, intercepts = problem.in_original_units(solve(problem, grid)[1].reshape(grid.size, -1))
         squares = np.zeros(grid.size)
         for rows in np.array_split(test, 1 + len(test) * grid.size // STACK_CELLS):
-            squares += ((self.X[rows] @ coefs.T + intercepts - self.y[rows, None]) ** 2).sum(axis=0)
+            squares += self.weights_of(rows) @ (self.data.X[rows] @ coefs.T + intercepts - self.data.y[rows, None]) ** 2
         return squares
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regression.errors import Refusal
-from regression.methods import compared_in
+from regression.methods import BAYESIAN, compared_in
 from regression.rivals import fit_methods, impute_means
 from regression.seeding import seed_sequence
 from regression.solvers.lasso import lasso_directions
@@ -24,8 +24,10 @@ FIGURES = {
     "correlation": ("figure10.png", "Directions from the training rows"),
 }
 TEST_SHARE = 0.1
-REVISION = 2
+REVISION = 3
 METHODS = compared_in("real")
+# Bayesian STEW takes no directions from the training rows, so in Figure 10 it stands only once.
+SHOWN = {"lasso": METHODS, "correlation": [method for method in METHODS if method is not BAYESIAN]}
 REPORTS = ("rmse.csv", "averages.csv", "averages.png", "figure9.png", "figure10.png")
 
 
@@ -63,7 +65,7 @@ def score(data: PreparedData, train: Rows, test: Rows) -> dict[str, dict[str, fl
     errors = {}
     for source, fits in zip(FIGURES, fit_methods(folds, METHODS, [data.directions, None]), strict=True):
         residuals = {name: X @ tuned.fit.coef + tuned.fit.intercept - y for name, tuned in fits.items()}
-        errors[source] = {name: np.sqrt(np.mean(each**2)) for name, each in residuals.items()}
+        errors[source] = {method.name: np.sqrt(np.mean(residuals[method.name] ** 2)) for method in SHOWN[source]}
     return errors
 
 
@@ -93,7 +95,7 @@ def study(data_sets: Sequence[DataSet], run: StudyRun) -> dict[str, dict[str, Ar
         for name in names:
             by_source = converted(result.get(name), dict[str, Any])
             for source in FIGURES:
-                check_curves(by_source.get(source), METHODS, sizes[name])
+                check_curves(by_source.get(source), SHOWN[source], sizes[name])
 
     rows, averages = [], {}
     plan = Study(settings, REVISION, REPORTS, check, partial(with_todays_digests, data_sets))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regression.errors import Refusal
-from regression.methods import ComparedMethod
+from regression.methods import BAYESIAN, UNDIRECTED_BAYESIAN, ComparedMethod
 from regression.replications.folder import Method, ResultsFolder, Settings
 from regression.replications.stored import MAX_REPLICATIONS, Replications, Task
 from regression.replications.workers import Result, Workers
@@ -63,16 +63,21 @@ class StudyRun:
 
 
 def check_curves(stored: Any, methods: Sequence[ComparedMethod], sizes: int) -> None:
-    """Refuse anything but an error for each of these methods at each of `sizes` training sizes."""
+    """Refuse anything but an error for each of these methods at each of `sizes` training sizes.
+
+    The results of an earlier release have only the paper's methods.
+    """
     curves = converted(stored, dict[str, list[float]])
     names = [method.name for method in methods]
-    if set(curves) != set(names) or any(len(curve) != sizes for curve in curves.values()):
+    papers = set(names) - {BAYESIAN.name, UNDIRECTED_BAYESIAN.name}
+    if set(curves) not in (set(names), papers) or any(len(curve) != sizes for curve in curves.values()):
         raise Refusal(f"it must hold {sizes} errors for each of {', '.join(names)}")
 
 
 def by_method(results: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, Array]:
     """Turns [repetition][method][training size] into [method][repetition, training size]."""
-    return {method: np.array([result[method] for result in results]) for method in results[0]}
+    shared = [method for method in results[0] if all(method in result for result in results)]
+    return {method: np.array([result[method] for result in results]) for method in shared}
 
 
 def summary(errors: Mapping[str, Array]) -> Iterator[tuple[Any, ...]]:

@@ -20,7 +20,7 @@ from regression.studies.repetitions import SUMMARY_COLUMNS, Study, StudyRun, by_
 
 FIGURE_7 = Prior("U", 0, 50)
 MAX_FEATURES = 1000
-REVISION = 2
+REVISION = 3
 METHODS = compared_in("simulation")
 REPORTS = ("mse.csv", "curves.png", "figure7.png", "bias_variance.csv", "bias_variance.png")
 

@@ -1,13 +1,14 @@
 """Conditional logits on a user's table of choices, and their cross-validated errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from scipy.special import ndtri
 from sklearn.base import clone
 
 from regression.choice_fit import MAX_MAGNITUDE, Penalty
@@ -17,17 +18,24 @@ from regression.inputs.directions import is_learned
 from regression.progress import progress
 from regression.rivals import Score
 from regression.solvers.folds import assign_set_folds, splits
-from regression.solvers.least_squares import Array
+from regression.solvers.least_squares import SIGNIFICANCE, Array
+from regression.tables.directions import contradictions, listed
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
-from regression.tables.reading import check_complete, check_magnitudes, load_table, reading, to_matrix
+from regression.tables.reading import check_complete, check_flag, check_magnitudes, load_table, reading, to_matrix
 from regression.tables.reading.cells import refuse_cell
+from regression.tables.saved_model import SavedModel
 
 Model = ConditionalLogit | ConditionalLogitCV
 
 
 @dataclass(frozen=True)
 class Choices:
-    names: list[str]
+    set_column: str  # this and the next three as the table spells them
+    chosen_column: str
+    available: str | None
+    predictors: list[str]
+    levels: dict[str, list[str]]  # of the predictors that are categories
+    names: list[str]  # the columns of X
     X: Array
     chosen: Array
     member: NDArray[np.intp]  # each row's set, counted in the order of the labels
@@ -56,7 +64,7 @@ def load_choices(
     )
     with reading(path):
         rows = table.frame
-        _check_flag(rows.iloc[:, 1])
+        check_flag(rows.iloc[:, 1])
         if available is not None:
             rows = rows[_on_offer(rows.iloc[:, 2], rows.iloc[:, 1])]
         labels, chosen = table.settle_levels(rows.iloc[:, [0]]).iloc[:, 0], rows.iloc[:, 1]
@@ -73,20 +81,25 @@ def load_choices(
         advice = ": fill it in, or mark alternatives that were not on offer with 0 in a column given as --available"
         check_complete(attributes, advice if available is None else ", though the alternative is marked --available")
         check_magnitudes(attributes, MAX_MAGNITUDE)
-        X, names, _ = to_matrix(attributes)
+        X, names, levels = to_matrix(attributes)
     return Choices(
-        names, X, chosen.to_numpy()[keep], member, len(kept), int((~keep).sum()), len(table.frame) - len(rows)
+        set_column=str(labels.name),
+        chosen_column=str(chosen.name),
+        available=None if available is None else str(rows.columns[2]),
+        predictors=list(attributes),
+        levels=levels,
+        names=names,
+        X=X,
+        chosen=chosen.to_numpy()[keep],
+        member=member,
+        sets=len(kept),
+        dropped_rows=int((~keep).sum()),
+        unavailable_rows=len(table.frame) - len(rows),
     )
 
 
-def _check_flag(column: pd.Series) -> None:
-    odd = (column.notna() & ~column.isin((0, 1))).to_numpy()
-    if odd.any():
-        raise refuse_cell(column, odd, "is neither 0 nor 1")
-
-
 def _on_offer(available: pd.Series, chosen: pd.Series) -> pd.Series:
-    _check_flag(available)
+    check_flag(available)
     check_complete(available[chosen.notna()].to_frame(), ", and --available needs 0 or 1 in every row")
     impossible = ((available == 0) & (chosen == 1)).to_numpy()
     if impossible.any():
@@ -103,33 +116,49 @@ def make_model(penalty: Penalty, alpha: float | None, **options: Any) -> Model:
     return ConditionalLogit(alpha or 0.0, penalty, **options)
 
 
+def saved(choices: Choices, model: Model, alpha: float, missing: Iterable[str] = ()) -> SavedModel:
+    """A fitted model, which keeps the marks of `missing` values."""
+    return SavedModel(
+        model="conditional-logit",
+        alpha=alpha,
+        target=choices.chosen_column,
+        predictors=choices.predictors,
+        levels=choices.levels,
+        intercept=0.0,
+        coefficients=dict(zip(choices.names, model.coef_.tolist(), strict=True)),
+        means=dict(zip(choices.names, choices.X.mean(axis=0).tolist(), strict=True)),
+        missing=sorted(set(missing)),
+        link="choice",
+        set_column=choices.set_column,
+        available=choices.available,
+    )
+
+
 def notes(choices: Choices, model: Model) -> list[str]:
     """What a reader of a fitted model's weights should know."""
-
-    def listed(mask: ArrayLike) -> str:
-        return ", ".join(repr(choices.names[place]) for place in np.flatnonzero(mask))
-
     found = []
     if model.constant_.any():
         found.append(
-            f"Note: the weight is 0 for {listed(model.constant_)}. "
+            f"Note: the weight is 0 for {listed(choices.names, model.constant_)}. "
             "A column that is constant within every set cannot explain a choice between its alternatives."
         )
     undetermined = np.isinf(model.std_error_) & ~model.constant_
     if undetermined.any():
         found.append(
-            f"Note: the data leave the weight open, with an infinite standard error, for {listed(undetermined)}. "
+            "Note: the data leave the weight open, with an infinite standard error, "
+            f"for {listed(choices.names, undetermined)}. "
             "Such a column depends on others, or predicts choices perfectly."
         )
-    if is_learned(model.directions):
-        # A penalty or a constraint bends the weights toward the directions, so they are checked against a free fit.
-        free = ConditionalLogit().fit(choices.X, choices.chosen, choices.member)
-        against = free.coef_ * model.directions_ < 0
-        if against.any():
-            found.append(
-                f"Note: the learned direction contradicts the unpenalized fit for {listed(against)}. "
-                "STEW, equal weights and --nonnegative follow the directions: give --directions if you know the signs."
-            )
+    # A penalty or a constraint bends the weights toward the directions, so they are checked against a free fit.
+    free = ConditionalLogit().fit(choices.X, choices.chosen, choices.member)
+    if not is_learned(model.directions):
+        intervals = free.coef_[:, None] + np.outer(free.std_error_, [1, -1]) * ndtri(SIGNIFICANCE / 2)
+        found += contradictions(choices.names, model.directions_, model.coef_, intervals)
+    elif (against := free.coef_ * model.directions_ < 0).any():
+        found.append(
+            f"Note: the learned direction contradicts the unpenalized fit for {listed(choices.names, against)}. "
+            "STEW, equal weights and --nonnegative follow the directions: give --directions if you know the signs."
+        )
     return found
 
 

@@ -120,7 +120,7 @@ def test_groups_are_routed_through_a_search_and_a_pipeline():
         ([1, 0, 2, 0], list("aabb"), {}, "0 or 1, not 2"),
         ([1, 0, 1, 0], [1, 1, np.nan, np.nan], {}, "missing label"),
         ([1, 0, 1, 0], ["a", "a", None, None], {}, "missing label"),
-        ([1, 0, 1, 0], list("aabb"), {"directions": [1, 0, 1, 1]}, r"\+1 or -1"),
+        ([1, 0, 1, 0], list("aabb"), {"directions": [1, 2, 1, 1]}, r"\+1, -1 or 0"),
         ([1, 0, 1, 0], list("aabb"), {"directions": [1]}, "each of the 4 columns"),
     ],
 )

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedS
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from regression import STEW, STEWCV, EqualWeights, TotalVariation
+from regression import STEW, STEWCV, BayesianSTEW, EqualWeights, LogisticSTEW, LogisticSTEWCV, TotalVariation
 from regression.rivals import impute_means
 from regression.solvers.folds import assign_folds
 from regression.studies.datasets import load_data_set
@@ -25,12 +25,13 @@ from regression.studies.datasets import load_data_set
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::sklearn.exceptions.ConvergenceWarning")
 
 MODELS = [STEW(), STEW(q=1), STEWCV(), STEWCV(q=1), EqualWeights(), TotalVariation()]
+OTHER_MODELS = [BayesianSTEW(), BayesianSTEW({0: 1}), LogisticSTEW(), LogisticSTEWCV()]
 every_model = pytest.mark.parametrize("model", [*MODELS, STEW(alpha=0), STEW(directions="lasso")], ids=repr)
 seeds = st.integers(0, 2**32)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", [*MODELS, *OTHER_MODELS], ids=repr)
 def test_scikit_learn_contract(model):
     check_estimator(model)
 
@@ -208,7 +209,7 @@ def test_data_frames_take_names():
     expected = TotalVariation(order=[2, 0, 1], directions=[1, -1, -1]).fit(X, y).coef_
     for signs in ({"c": -1, "b": -1, "a": 1}, pd.Series({"c": -1, "b": -1, "a": 1}), pd.Series([1, -1, -1])):
         assert_allclose(TotalVariation(order=["c", "a", "b"], directions=signs).fit(frame, y).coef_, expected)
-    with pytest.raises(ValueError, match=r"differ in \['c', 'd'\]"):
+    with pytest.raises(ValueError, match="there is no 'd'"):
         STEW(directions={"a": 1, "b": 1, "d": 1}).fit(frame, y)
 
 
@@ -227,7 +228,7 @@ def test_odd_arrays(model):
         *((STEW(alpha=alpha), "alpha must") for alpha in (-1, np.nan, np.inf, "1", None)),
         (STEW(q=3), "q must"),
         (STEW(standardize="no"), "standardize must"),
-        *((STEW(directions=signs), "directions must") for signs in ("up", [1, 1], [1, 0, 1], None, ["a", "b", "c"])),
+        *((STEW(directions=signs), "directions must") for signs in ("up", [1, 1], [1, 2, 1], ["a", "b", "c"])),
         *((STEWCV(alphas=alphas), "alphas must") for alphas in ([], [-1], 5, ["a"], [np.nan])),
         (STEWCV(cv=[]), "at least one split"),
         *((TotalVariation(order=order), "order must") for order in ([0, 1], [0, 1, 1], [1, 2, 3], "abc")),

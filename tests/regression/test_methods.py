@@ -11,7 +11,7 @@ from regression.solvers.tuning import Folds
 TABLE = Path(__file__).parents[1] / "fixtures/cases/excel-files/utf8.csv"
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.option)
+@pytest.mark.parametrize("method", [method for method in METHODS if method.option], ids=lambda method: method.option)
 def test_an_entry_says_what_fit_does(command, method):
     assert (method.paths is None) != (method.weights is None)
     fit = ("fit", TABLE, "--target", "rent", "--model", method.option, "--no-compare", "--json")

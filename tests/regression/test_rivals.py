@@ -6,7 +6,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from regression import STEWCV, EqualWeights, rivals
+from regression import STEWCV, BayesianSTEW, EqualWeights, rivals
 from regression.methods import compared_in
 from regression.rivals import cross_validated_errors, fit_methods, impute_means
 from regression.solvers.folds import assign_folds
@@ -25,8 +25,8 @@ def test_the_elastic_net_spans_ridge_and_the_lasso(weights, twin):
 def test_every_method_answers_on_five_rows_of_indicators():
     X = np.array([[0, 1, 0, 1], [0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 0], [0, 1, 0, 0]], float)
     for fits in fit_methods(Folds(X, np.array([1.0, 2, 2, 2, 2])), compared_in("real"), [None, np.ones(4)]):
-        assert len(fits) == 6
-        assert all(np.isfinite(fit.coef).all() and not fit.coef[:2].any() for fit, _ in fits.values())
+        assert len(fits) == 8
+        assert all(np.isfinite(fit.coef).all() and not fit.coef[:2].any() for fit, *_ in fits.values())
 
 
 def test_errors_are_those_of_the_whole_procedure():
@@ -37,7 +37,8 @@ def test_errors_are_those_of_the_whole_procedure():
     scores = cross_validated_errors(X, y, advance=shares.append, others=others)
     assert scores["mine"] == scores["ridge"]
     assert sum(shares) == pytest.approx(1)
-    for name, model in {"STEW": STEWCV(), "STEW, q = 1": STEWCV(q=1), "equal weights": EqualWeights()}.items():
+    models = {"STEW": STEWCV(), "STEW, q = 1": STEWCV(q=1), "equal weights": EqualWeights()}
+    for name, model in (models | {"Bayesian STEW": BayesianSTEW()}).items():
         pipeline = make_pipeline(SimpleImputer(), model)
         squares = (cross_val_predict(pipeline, X, y, cv=PredefinedSplit(assign_folds(X, y))) - y) ** 2
         assert scores[name] == pytest.approx((squares.mean(), squares.std(ddof=1) / np.sqrt(24)))
@@ -59,7 +60,15 @@ def test_large_tables_score_fewer_folds_and_methods(monkeypatch):
     shares = []
     scores = cross_validated_errors(*random_problem(100, 3), advance=shares.append)
     assert shares == [0.5, 0.5]
-    assert list(scores) == ["STEW", "equal weights", "ridge", "lasso", "non-negative lasso", "mean only"]
+    assert list(scores) == [
+        "Bayesian STEW",
+        "STEW",
+        "equal weights",
+        "ridge",
+        "lasso",
+        "non-negative lasso",
+        "mean only",
+    ]
 
 
 def test_imputation_uses_the_known_rows():

@@ -1,6 +1,7 @@
 """Data for the regression tests, and the obvious dense formulas that the fast solvers must agree with."""
 
 import json
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +44,14 @@ def dense_stew(X, y, alpha, directions=None):
     Z, centred, back = directed(X, y, directions)
     coef = back @ np.linalg.solve(Z.T @ Z + alpha * stew_matrix(Z.shape[1]), Z.T @ centred)
     return coef, y.mean() - X.mean(axis=0) @ coef
+
+
+def penalty_matrix(directions, unpenalized=()):
+    """The sum over known pairs of (d_i b_i - d_j b_j)^2, and k b_j^2 for each unknown column, as a quadratic form."""
+    d = np.asarray(directions, float)
+    known, matrix = np.flatnonzero(d), np.zeros((len(d), len(d)))
+    for i, j in combinations(known, 2):
+        matrix[np.ix_([i, j], [i, j])] += np.outer([d[i], -d[j]], [d[i], -d[j]])
+    for j in set(range(len(d))) - {*known, *unpenalized}:
+        matrix[j, j] = max(len(known), 1)
+    return matrix

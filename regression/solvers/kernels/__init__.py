@@ -1,4 +1,4 @@
-"""The compiled solvers of the logit and the lasso, and the one place in `regression` that picks an instruction set."""
+"""The compiled solvers of the logits and the lasso, and the one place in `regression` that picks an instruction set."""
 
 import importlib
 import os

@@ -4,6 +4,8 @@ cdef enum:
     WORK_BETWEEN_SIGNALS = 20000000
 
 include "_vectors.pxi"
+include "_loss.pxi"
 include "_likelihood.pxi"
+include "_binary.pxi"
 include "_newton.pxi"
 include "_descent.pxi"

@@ -6,20 +6,27 @@ _Indices = NDArray[np.intp]
 
 RUNS_AVX2: bool
 
-class Likelihood:
+class Loss: ...
+
+class Likelihood(Loss):
     def __init__(
         self, Z: _Floats, targets: _Floats, starts: _Indices, weights: _Floats, members: _Indices, stop: bytearray
     ) -> None: ...
     def derivatives(self, b: _Floats) -> tuple[float, _Floats]: ...
     def scores(self, coefs: _Floats, zero_one: bool) -> _Floats: ...
 
+class BinaryLikelihood(Loss):
+    def __init__(self, Z: _Floats, outcomes: _Floats, weights: _Floats, members: _Indices) -> None: ...
+    def losses(self, coefs: _Floats) -> _Floats: ...
+
 class Newton:
     def __init__(
         self,
-        likelihood: Likelihood,
+        likelihood: Loss,
         P: _Floats,
         ridge: _Floats,
         reach: _Floats,
+        directed: _Floats,
         anchor: int,
         nonnegative: bool,
         tolerance: float,

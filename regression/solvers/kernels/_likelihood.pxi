@@ -2,42 +2,29 @@
 # crosses lanes. `choice_fit` checks all arguments.
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, log
 from libc.string cimport memset
 
 import numpy as np
 
-cdef enum:
-    CHUNK = 48  # rows whose centred copies fit in the first-level cache
-
 
 @cython.final
-cdef class Likelihood:
+cdef class Likelihood(Loss):
     """The weighted negative log-likelihood of the sets `members`, which come largest first.
 
     The rows of Z are relative to their set's chosen row, so a set's loss is just log(sum(exp(Z b))).
-    Setting `stop[0]` from another thread ends the work. Four sets at a time make a *block*, one in each lane:
+    A block of four sets:
 
                   lane 0   lane 1   lane 2   lane 3
         row 0       a0       b0       c0       d0
         row 1       a1       b1       c1       d1
         row 2       a2       b2       .        .        . pads a smaller set, and has a utility of -inf
     """
-    cdef Py_ssize_t p, q, blocks, work  # q is p rounded up to whole tiles of `add_products`
     cdef Py_ssize_t[::1] first  # each block's first row
-    cdef const unsigned char[::1] stop
-    cdef list memory
-    cdef vec* z
     cdef vec* absent  # -inf in the rows that pad a smaller set, else 0
     cdef vec* target
-    cdef vec* weight
-    cdef vec* utility
-    cdef vec* coef
     cdef vec* mean
     cdef vec* centred
-    cdef vec* weighted
-    cdef vec* sums  # the gradient, then the rows of the Hessian
 
     def __cinit__(self, const double[:, ::1] Z, const double[::1] targets, const Py_ssize_t[::1] starts,
                   const double[::1] weights, const Py_ssize_t[::1] members, const unsigned char[::1] stop):
@@ -76,22 +63,6 @@ cdef class Likelihood:
                 for r in range(row, self.first[i // LANES + 1]):
                     (<double*>(self.absent + r))[i % LANES] = -INFINITY
 
-    cdef inline int spend(self, Py_ssize_t work) except -1 nogil:
-        """Count the work done, and now and then listen for Ctrl-C."""
-        self.work += work
-        if self.work > WORK_BETWEEN_SIGNALS:
-            self.work = 0
-            with gil:
-                PyErr_CheckSignals()
-                if self.stop[0]:
-                    raise KeyboardInterrupt
-        return 0
-
-    cdef inline void set_coef(self, const double* b) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.p):
-            self.coef[j] = splat(b[j])
-
     cdef inline Py_ssize_t utilities(self, Py_ssize_t block, vec* top) noexcept nogil:
         """Fill `utility` and each lane's greatest. Gives the block's number of rows."""
         cdef Py_ssize_t q = self.q, start = self.first[block], rows = self.first[block + 1] - start, r, j
@@ -112,8 +83,7 @@ cdef class Likelihood:
         return rows
 
     cdef double evaluate(self, const double* b, double* gradient, double* hessian) except? -1 nogil:
-        """The loss at b, and its derivatives unless `gradient` is NULL."""
-        cdef Py_ssize_t p = self.p, q = self.q, block, rows, r, j, k
+        cdef Py_ssize_t q = self.q, block, rows, r, j
         cdef vec top, total
         cdef double loss = 0
         self.set_coef(b)
@@ -132,10 +102,7 @@ cdef class Likelihood:
             if gradient:
                 self.add_derivatives(block, rows, &total)
         if gradient:
-            for j in range(p):
-                gradient[j] = lane_sum(self.sums + j)
-                for k in range(j + 1):
-                    hessian[j * p + k] = hessian[k * p + j] = lane_sum(self.sums + q * (j + 1) + k)
+            self.sum_lanes(gradient, hessian)
         return loss
 
     cdef inline int add_derivatives(self, Py_ssize_t block, Py_ssize_t rows, const vec* total) except -1 nogil:
@@ -159,7 +126,7 @@ cdef class Likelihood:
         # gradient += weight mean
         for j in range(q):
             self.sums[j] += self.weight[block] * mean[j]
-        # Hessian += weight sum_r P_r (z_r - mean) (z_r - mean)', in the lower triangle
+        # Hessian += weight sum_r P_r (z_r - mean) (z_r - mean)'
         scale = scale * self.weight[block]
         while done < rows:
             n = min(<Py_ssize_t>CHUNK, rows - done)
@@ -171,10 +138,7 @@ cdef class Likelihood:
                         centred[r * q + j + k] = c
                         weighted[r * q + j + k] = c * share
                 z += q
-            for j in range(0, self.p, 2):
-                for k in range(0, j + 1, 4):
-                    add_products(weighted + j, centred + k, n, q, self.sums + q * (j + 1) + k)
-            self.spend(n * q * q)
+            self.add_to_hessian(centred, n)
             done += n
         return 0
 

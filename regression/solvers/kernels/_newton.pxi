@@ -1,4 +1,4 @@
-# Newton's method on a penalized `Likelihood`, along a path of penalties.
+# Newton's method on a penalized `Loss`, along a path of penalties.
 
 cimport cython
 from libc.math cimport fabs, log
@@ -35,14 +35,15 @@ cdef inline void solve_in_place(double* A, double* x, Py_ssize_t n) noexcept nog
 
 @cython.final
 cdef class Newton:
-    """Minimizes loss(b) + sum(ridge b^2) + alpha b'Pb, perhaps over b >= 0.
+    """Minimizes loss(b) + sum(ridge b^2) + alpha b'Pb, perhaps with the directed weights held to 0 or more.
 
-    `reach` is each column's largest magnitude. If P ignores a shift of all the weights, `anchor` is the column
-    that carries their common value, else -1. Keeping that value apart from P keeps it exact under a huge alpha.
+    `reach` is each column's largest magnitude, and `directed` is 1 or 0 for each. If P ignores a shift of all the
+    directed weights, `anchor` is the one that carries their common value, else -1. Keeping that value apart from P
+    keeps it exact under a huge alpha.
     """
-    cdef Likelihood likelihood
+    cdef Loss likelihood
     cdef const double[:, ::1] P
-    cdef const double[::1] ridge, reach
+    cdef const double[::1] ridge, reach, directed
     cdef Py_ssize_t[::1] free
     cdef Py_ssize_t p, anchor
     cdef bint nonnegative
@@ -55,24 +56,26 @@ cdef class Newton:
     cdef double* origin
     cdef double* trial
     cdef double* pull  # P times some weights
+    cdef double* apart  # some weights, less the common value
     cdef double* slope
     cdef double* held  # 1 where the step holds a weight at zero
     cdef double* system
     cdef double* solution
 
-    def __cinit__(self, Likelihood likelihood not None, const double[:, ::1] P, const double[::1] ridge,
-                  const double[::1] reach, Py_ssize_t anchor, bint nonnegative, double tolerance):
+    def __cinit__(self, Loss likelihood not None, const double[:, ::1] P, const double[::1] ridge,
+                  const double[::1] reach, const double[::1] directed, Py_ssize_t anchor, bint nonnegative,
+                  double tolerance):
         cdef Py_ssize_t p = likelihood.p
         self.likelihood, self.P, self.ridge, self.reach, self.p = likelihood, P, ridge, reach, p
-        self.anchor, self.nonnegative, self.tolerance = anchor, nonnegative, tolerance
+        self.directed, self.anchor, self.nonnegative, self.tolerance = directed, anchor, nonnegative, tolerance
         self.free = np.empty(p, np.intp)
         # One allocation, cut into the arrays in turn. `solution` takes 2p, for `solve_in_place`.
         self.memory = []
-        self.b = <double*>zeros(self.memory, p * (10 + 2 * p))
+        self.b = <double*>zeros(self.memory, p * (11 + 2 * p))
         self.gradient, self.step, self.origin = self.b + p, self.b + 2 * p, self.b + 3 * p
         self.trial, self.pull, self.slope = self.b + 4 * p, self.b + 5 * p, self.b + 6 * p
         self.held, self.solution, self.hessian = self.b + 7 * p, self.b + 8 * p, self.b + 10 * p
-        self.system = self.hessian + p * p
+        self.system, self.apart = self.hessian + p * p, self.hessian + 2 * p * p
 
     def path(self, const double[::1] alphas, const double[::1] start):
         """The weights at each of the falling `alphas`, and whether all converged."""
@@ -94,6 +97,9 @@ cdef class Newton:
                     coefs[i, j] = self.b[j] + self.step[j]
         return np.asarray(coefs), converged
 
+    cdef inline bint bounded(self, Py_ssize_t j) noexcept nogil:
+        return self.nonnegative and self.directed[j] != 0
+
     cdef void extrapolate(self, const double* alpha, double* coef) noexcept nogil:
         """Continue the parabola in log(alpha) through the three solutions before `coef`, to `alpha[3]`."""
         cdef double u = log(alpha[2] / alpha[3]), v = log(alpha[1] / alpha[3]), w = log(alpha[0] / alpha[3])
@@ -109,7 +115,7 @@ cdef class Newton:
         cdef Py_ssize_t j
         memcpy(self.origin, self.b, self.p * sizeof(double))
         for j in range(self.p):
-            self.trial[j] = max(guess[j], 0.0) if self.nonnegative else guess[j]
+            self.trial[j] = max(guess[j], 0.0) if self.bounded(j) else guess[j]
             self.step[j] = self.trial[j] - self.b[j]
         if self.size(self.step) != 0:
             self.move_to(self.trial)
@@ -133,11 +139,13 @@ cdef class Newton:
         cdef double common = b[self.anchor] if self.anchor >= 0 else 0, total = 0, row
         cdef Py_ssize_t j, k
         for j in range(self.p):
+            self.apart[j] = b[j] - common * self.directed[j]
+        for j in range(self.p):
             row = 0
             for k in range(self.p):
-                row += self.P[j, k] * (b[k] - common)
+                row += self.P[j, k] * self.apart[k]
             self.pull[j] = 2 * self.alpha * row
-            total += row * (b[j] - common)
+            total += row * self.apart[j]
         return self.alpha * total
 
     cdef inline double objective(self) noexcept nogil:
@@ -194,7 +202,7 @@ cdef class Newton:
         for j in range(p):
             self.step[j] = 0
             self.slope[j] = self.gradient[j]
-            self.held[j] = self.nonnegative and self.b[j] == 0
+            self.held[j] = self.bounded(j) and self.b[j] == 0
         for _ in range(10 * p):
             n = self.solve_free()
             # Go toward the free weights' solution, as far as the first that reaches zero.
@@ -202,7 +210,7 @@ cdef class Newton:
             if self.nonnegative:
                 for k in range(n):
                     j = self.free[k]
-                    if self.b[j] + self.step[j] + length * self.solution[k] < 0:
+                    if self.bounded(j) and self.b[j] + self.step[j] + length * self.solution[k] < 0:
                         length, blocked = -(self.b[j] + self.step[j]) / self.solution[k], j
             for k in range(n):
                 self.step[self.free[k]] += length * self.solution[k]
@@ -210,7 +218,7 @@ cdef class Newton:
                 break
             # Hold that weight at zero.
             for j in range(p):
-                if j == blocked or self.b[j] + self.step[j] < 0:
+                if j == blocked or (self.bounded(j) and self.b[j] + self.step[j] < 0):
                     self.step[j], self.held[j] = -self.b[j], 1
                 self.trial[j] = self.b[j] + self.step[j]
             # slope = gradient + Hessian step. If nothing blocked, release the held weight that most wants to rise.
@@ -244,24 +252,25 @@ cdef class Newton:
             x[i] = -(self.slope[j] + self.pull[j])
             for k in range(i, n):
                 A[i * n + k] = self.hessian[j * p + self.free[k]] + 2 * self.alpha * self.P[j, self.free[k]]
-        # Let x_a move all the weights together, and each other x_j its own weight beside that. As P 1 = 0, P has
-        # no part in the anchor's row: A_aj = sum_k Hessian_jk, A_aa = the sum of those, and x_a = -sum_j slope_j.
+        # Let x_a move all the directed weights together, and each other x_j its own weight beside that. As P d = 0
+        # for d = `directed`, P has no part in the anchor's row: A_aj = (Hessian d)_j, A_aa = d' Hessian d, and
+        # x_a = -d' slope. Only directed weights are ever held, so they can all move if none is.
         if a >= 0 and n == p:
             x[a] = A[a * p + a] = 0
             for j in range(p):
                 row = 0
                 for k in range(p):
-                    row += self.hessian[j * p + k]
+                    row += self.hessian[j * p + k] * self.directed[k]
                 if j != a:
                     A[min(j, a) * p + max(j, a)] = row
-                A[a * p + a] += row
-                x[a] -= self.slope[j]
+                A[a * p + a] += row * self.directed[j]
+                x[a] -= self.slope[j] * self.directed[j]
             A[a * p + a] = max(A[a * p + a], 1e-14 * self.hessian[a * p + a])
         solve_in_place(A, x, n)
-        # Back to one step for each weight: x_j + x_a.
+        # Back to one step for each weight: x_j + d_j x_a.
         if a >= 0 and n == p:
             for j in range(p):
                 if j != a:
-                    x[j] += x[a]
+                    x[j] += x[a] * self.directed[j]
         self.likelihood.spend(n * n * n + p * p)
         return n

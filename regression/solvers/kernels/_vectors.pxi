@@ -11,6 +11,8 @@ cdef extern from *:
     #define reciprocal(v) (1.0 / (v))
     #define lane(v, i) ((v)[i])
     #define low_bits_to_exponent(v) ((vec)((vec_bits)(v) << 52))
+    #define where_positive(v, a, b) ({ \\
+        vec_bits m_ = (vec_bits)((v) > splat(0.0)); (vec)((m_ & (vec_bits)(a)) | (~m_ & (vec_bits)(b))); })
     #ifdef __AVX2__
     #include <immintrin.h>
     #define vmax(a, b) _mm256_max_pd(a, b)
@@ -24,6 +26,7 @@ cdef extern from *:
     vec reciprocal(vec v) nogil
     double lane(vec v, Py_ssize_t i) nogil
     vec low_bits_to_exponent(vec v) nogil
+    vec where_positive(vec v, vec a, vec b) nogil
     vec vmax(vec a, vec b) nogil
 
 cdef enum:
@@ -49,6 +52,20 @@ cdef inline void exponentiate(vec* values, Py_ssize_t n, const vec* top) noexcep
             + r4 * ((1 / 3628800.0 + r * (1 / 39916800.0)) + r2 * (1 / 479001600.0))
         )
         values[i] = (1.0 + (r + r2 * series)) * low_bits_to_exponent(k)
+
+
+cdef inline void log_one_plus(const vec* x, vec* out) noexcept nogil:
+    """out = log(1 + x), for x from 0 to 1."""
+    # log(1 + x) = 2 s (1 + s^2/3 + s^4/5 + ... + s^30/31), where s = x / (2 + x) is at most 1/3.
+    cdef vec s = x[0] * reciprocal(2.0 + x[0])
+    cdef vec s2 = s * s
+    cdef vec s4 = s2 * s2
+    cdef vec even = splat(1 / 29.0), odd = splat(1 / 31.0)  # two halves of the series, which do not wait on each other
+    cdef int k
+    for k in range(6, -1, -1):
+        even = even * s4 + 1.0 / (4 * k + 1)
+        odd = odd * s4 + 1.0 / (4 * k + 3)
+    out[0] = 2.0 * s * (even + s2 * odd)
 
 
 cdef inline double lane_sum(const vec* v) noexcept nogil:

@@ -150,6 +150,13 @@ def check_complete(frame: pd.DataFrame, advice: str = "") -> None:
         raise Refusal(f"row {frame.index[row]}, column {frame.columns[place]!r} has no value{advice}")
 
 
+def check_flag(column: pd.Series) -> None:
+    """Refuse the first cell that is not 0, 1 or missing."""
+    odd = (column.notna() & ~column.isin((0, 1))).to_numpy()
+    if odd.any():
+        raise refuse_cell(column, odd, "is neither 0 nor 1")
+
+
 def check_magnitudes(frame: pd.DataFrame, limit: float = MAX_MAGNITUDE) -> None:
     """Refuse a number that would overflow in a fit."""
     numbers = frame.select_dtypes(float)

@@ -14,7 +14,7 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from regression import STEW, STEWCV, ConditionalLogit, ConditionalLogitCV, EqualWeights, TotalVariation
+from regression import STEW, STEWCV, BayesianSTEW, ConditionalLogit, ConditionalLogitCV, EqualWeights, TotalVariation
 from regression.errors import Refusal
 from regression.solvers.folds import assign_folds, assign_set_folds
 from regression.tables.saved_model import SavedModel
@@ -50,7 +50,13 @@ def choices(command):
 @pytest.mark.parametrize(
     ("options", "estimator"),
     [
-        ("", STEWCV()),
+        ("", BayesianSTEW()),
+        ("--directions [B]$=-,=c=+", BayesianSTEW([0, -1, 1])),
+        ("--model stew", STEWCV()),
+        ("--directions auto", STEWCV()),
+        ("--model stew --directions a=+,[b]$=-", STEWCV(directions=[1, -1, 0])),
+        ("--alpha 2", STEW(2)),
+        ("--alpha 2 --model stew-l1 --directions ?,-,0", STEW(2, q=1, directions=[0, -1, 0])),
         ("--model stew-l1 --directions lasso", STEWCV(q=1, directions="lasso")),
         ("--alpha 2 --directions -,-,+", STEW(2, directions=[-1, -1, 1])),
         ("--model equal-weights", EqualWeights()),
@@ -80,7 +86,7 @@ def test_errors_are_from_nested_cross_validation(command, data):
 
 
 def test_the_plain_output_has_names_directions_counts_and_rivals(command, data):
-    out = command("fit", "gaps.csv", "--target", "Y")
+    out = command("fit", "gaps.csv", "--target", "Y", "--directions", "0,-,+")
     assert "30 rows used, 1 dropped" in out and "1 missing cell" in out and "non-negative lasso" in out
     assert next(line for line in out.splitlines() if line.startswith("[b]$")).endswith("-")
 
@@ -114,7 +120,7 @@ def test_a_mangled_model_is_refused_or_predicts(tmp_path_factory, field, value):
     model.write_text(json.dumps(json.loads(MODEL.read_text()) | {field: value}))
     table.write_text("size,kind\n1,old\n")
     try:
-        assert np.isfinite(SavedModel.load(model).predict(table)[0]).all()
+        assert np.isfinite(SavedModel.load(model).predict(table)[0]).all(axis=None)
     except Refusal as error:
         assert "mangled" in str(error)
 

@@ -126,7 +126,7 @@ def test_repeated_measures_do_not_leak():
     inner = []
 
     def spy(folds, directions):
-        inner.extend(set(folds.groups[train]) & set(folds.groups[test]) for train, test in folds.splits())
+        inner.extend(set(folds.data.groups[train]) & set(folds.data.groups[test]) for train, test in folds.splits())
         return np.zeros(X.shape[1]), 0.0
 
     scores = cross_validated_errors(X, table.y, groups=person, others={"spy": spy})

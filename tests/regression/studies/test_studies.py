@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from regression_cases import random_problem
 
-from regression import STEWCV, EqualWeights
+from regression import STEWCV, BayesianSTEW, EqualWeights
 from regression.seeding import seed_sequence
 from regression.studies import bias_variance, real, simulation
 from regression.studies.commands import app
@@ -47,6 +47,11 @@ def test_a_repetition_follows_the_protocol():
             fitted = model(directions=directions, standardize=False).fit(data.X[train], data.y[train])
             rmse = np.sqrt(np.mean((fitted.predict(data.X[test]) - data.y[test]) ** 2))
             assert result[source][name][1] == pytest.approx(rmse)
+    for name, directions in {"Bayesian STEW": data.directions, "Bayesian STEW, no directions": None}.items():
+        fitted = BayesianSTEW(directions, standardize=False).fit(data.X[train], data.y[train])
+        rmse = np.sqrt(np.mean((fitted.predict(data.X[test]) - data.y[test]) ** 2))
+        assert result["lasso"][name][1] == pytest.approx(rmse)
+    assert set(result["lasso"]) - set(result["correlation"]) == {"Bayesian STEW"}
 
 
 def test_real_adds_a_users_table_and_resumes(tmp_path, own_csv, capsys):

@@ -24,7 +24,7 @@ def examples(count):
 
 def figures(result):
     errors = [value for score in result["cv_errors"].values() for value in score.values()]
-    return [result["alpha"], *result["coefficients"].values(), *errors]
+    return [result["alpha"] or 0, *result["coefficients"].values(), *errors]
 
 
 def flats(seed, rows=16):
@@ -105,8 +105,8 @@ def test_a_repeated_id_is_a_group_and_a_plain_category_is_not(command):
     assert "give --groups 'personID'" in load_observations("t.csv", "rent", ["size"]).group_warning
 
 
-def test_a_yes_or_no_target_gets_a_note(command):
-    options = ("--no-compare", "--target")
+def test_a_linear_model_of_a_yes_or_no_target_gets_a_note(command):
+    options = ("--no-compare", "--model", "stew", "--target")
     assert "linear probability model" in command("fit", CASES / "binary-target/t.csv", *options, "passed")
     assert "linear probability model" not in command("fit", CASES / "excel-files/utf8.csv", *options, "rent")
 
@@ -131,7 +131,7 @@ def test_a_fit_uses_one_blas_thread_and_shows_progress(command, monkeypatch):
     monkeypatch.setattr(quadratic, "stew_path", watched_solver)
     monkeypatch.setattr(table_fit, "progress", lambda *arguments: steps.append(arguments[0]) or counted(*arguments))
     with threadpool_limits(2):
-        command("fit", CASES / "excel-files/utf8.csv", "--target", "rent", "--no-compare")
+        command("fit", CASES / "excel-files/utf8.csv", "--target", "rent", "--model", "stew", "--no-compare")
     assert set(threads) == {1} and steps == ["Fitting"]
 
 
