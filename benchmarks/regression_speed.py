@@ -1,24 +1,29 @@
-"""Times the estimators and the real-data study on one core, beside scikit-learn where it does the same job."""
+"""Times the estimators and the real-data study on one core, beside scikit-learn, and glum if it is installed."""
 
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from statistics import median
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, Ridge, RidgeCV
+from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from regression import STEW, STEWCV, ConditionalLogit, EqualWeights, TotalVariation, two_group
+from regression import STEW, STEWCV, BayesianSTEW, ConditionalLogit, EqualWeights, LogisticSTEWCV, TotalVariation, two_group
 from regression.solvers.lasso import MIXINGS
 from regression.solvers.least_squares import Array
+from regression.solvers.penalty import stew_matrix
 from regression.studies import real
 from regression.studies.datasets import load_data_set
 
 Row = tuple[str, str, float, str, float | None, str]
+
+SHAPES = [(10, 11), (1000, 11), (100_000, 11), (1_000_000, 50), (200, 5000)]
 
 
 def rows(turns: int, tiny: bool = False) -> Iterator[Row]:
@@ -26,7 +31,7 @@ def rows(turns: int, tiny: bool = False) -> Iterator[Row]:
 
     With `tiny`, every part runs at a size that only shows that it works.
     """
-    for part in (_against_lasso_cv, _study, _estimators, _two_groups, _choices):
+    for part in (_against_lasso_cv, _against_glum, _study, _estimators, _bayesian, _two_groups, _choices):
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             measured = list(part(turns, tiny))
@@ -58,6 +63,41 @@ def _against_lasso_cv(turns: int, tiny: bool) -> Iterator[Row]:
         for model in (STEWCV(), STEWCV(q=1)):
             ours = _milliseconds(partial(model.fit, *data), turns)
             yield "Cross-validation", f"{model}, {n:,} x 11", ours, "ms", yardstick / ours, "LassoCV(cv=10)"
+
+
+def _against_glum(turns: int, tiny: bool) -> Iterator[Row]:
+    if find_spec("glum") is not None:
+        for n, p in [(100, 3)] if tiny else [(100, 11), (2000, 11), (2000, 50), (50_000, 11)]:
+            yield _beside_glum(n, p, False, turns)
+            yield _beside_glum(n, p, True, turns)
+
+
+def _beside_glum(n: int, p: int, logistic: bool, turns: int) -> Row:
+    """The same model, folds and grid of 100, which is checked by the held-out losses."""
+    from glum import GeneralizedLinearRegressorCV
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    y = X @ rng.uniform(0, 2, p) / p**0.5 + rng.logistic(size=n)
+    y = (y > 0) * 1.0 if logistic else y
+    options = {"directions": np.ones(p), "standardize": False, "cv": KFold(10)}
+    ours = LogisticSTEWCV(common_ridge=0, **options) if logistic else STEWCV(**options)
+    ours.set_params(alphas=ours.fit(X, y).alphas_)
+    # glum minimizes half the mean deviance plus alpha b'Pb / 2. A deviance is a squared error, or twice a log-loss.
+    to_deviance = 2 if logistic else 1
+    theirs = GeneralizedLinearRegressorCV(
+        family="binomial" if logistic else "normal",
+        l1_ratio=0,
+        P2=stew_matrix(p),
+        alphas=to_deviance * ours.alphas_[::-1] / (0.9 * n),
+        cv=KFold(10),
+        check_input=False,  # rounding can make it take P for indefinite
+    )
+    yardstick = _milliseconds(partial(theirs.fit, X, y), turns)
+    losses = ours.log_loss_path_ if logistic else ours.mse_path_
+    np.testing.assert_allclose(theirs.deviance_path_.mean(axis=(0, 1))[::-1], to_deviance * losses.mean(axis=1), 2e-3)
+    taken = _milliseconds(partial(ours.fit, X, y), turns)
+    return "Cross-validation", f"{type(ours).__name__}, {n:,} x {p}", taken, "ms", yardstick / taken, "glum"
 
 
 def _study(turns: int, tiny: bool) -> Iterator[Row]:
@@ -97,8 +137,7 @@ def _two_groups(turns: int, tiny: bool) -> Iterator[Row]:
 
 
 def _estimators(turns: int, tiny: bool) -> Iterator[Row]:
-    shapes = [(10, 11)] if tiny else [(10, 11), (1000, 11), (100_000, 11), (1_000_000, 50), (200, 5000)]
-    for n, p in shapes:
+    for n, p in SHAPES[:1] if tiny else SHAPES:
         X, y = _problem(n, p)
         yardstick = _milliseconds(partial(Ridge().fit, X, y), turns)
         for model in (STEW(), STEW(q=1), TotalVariation(), EqualWeights()):
@@ -115,11 +154,21 @@ def _estimators(turns: int, tiny: bool) -> Iterator[Row]:
                 "",
             )
         if tiny or X.size >= 10**6:
-            tracemalloc.start()
-            STEWCV().fit(X, y)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            yield "Estimators", f"STEWCV(), {n:,} x {p:,}: peak extra memory", peak / X.nbytes, "x the data", None, ""
+            for name, each in {"STEWCV()": STEWCV(), "BayesianSTEW, all known": BayesianSTEW(np.ones(p))}.items():
+                tracemalloc.start()
+                each.fit(X, y)
+                peak = tracemalloc.get_traced_memory()[1]
+                tracemalloc.stop()
+                yield "Estimators", f"{name}, {n:,} x {p:,}: peak extra memory", peak / X.nbytes, "x the data", None, ""
+
+
+def _bayesian(turns: int, tiny: bool) -> Iterator[Row]:
+    for n, p in SHAPES[:1] if tiny else SHAPES:
+        X, y = _problem(n, p)
+        yardstick = _milliseconds(partial(STEWCV().fit, X, y), turns)
+        for known, directions in {"none": None, "all": np.ones(p)}.items():
+            ours = _milliseconds(partial(BayesianSTEW(directions).fit, X, y), turns)
+            yield "Estimators", f"BayesianSTEW, {known} known, {n:,} x {p:,}", ours, "ms", yardstick / ours, "STEWCV"
 
 
 def _choices(turns: int, tiny: bool) -> Iterator[Row]:

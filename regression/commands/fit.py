@@ -50,8 +50,7 @@ def fit(
     weights
         A column of relative weights, such as a survey's. Their scale does not matter.
     model
-        By default logistic-stew for a yes-or-no target, and otherwise bayesian-stew, or stew with --alpha, --groups
-        or learned directions.
+        By default bayesian-stew; logistic-stew for yes or no; else stew with --alpha, --groups or learned directions.
     out
         Where to save the model, for predict.
     plot

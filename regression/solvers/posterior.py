@@ -33,7 +33,7 @@ class PriorPart(NamedTuple):
 
 
 # Everyday data, and data with next to no noise. Without the second, a few exact rows are taken for noisy ones.
-PRIOR = (PriorPart(0.8, (2, 2), (1, 1)), PriorPart(0.2, (20, 0.2), (12, 3)))
+PRIOR = (PriorPart(0.7, (2, 2), (1, 1)), PriorPart(0.3, (10, 0.2), (6, 2)))
 LOG_VT_ENDS = (-16.0, 32.0)
 LOGIT_RHOS = np.arange(-9.0, 16.0)
 NEGLIGIBLE = 16.0  # a point of the grid this far below the best, in log probability, is left out

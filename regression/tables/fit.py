@@ -133,7 +133,7 @@ class TableFit:
                 path = replace(self.request, alpha=None).fit(self._folds, self._signs).path
         if path is not None and alpha is not None:
             return plot_path(self.title, unit, names, path.alphas, path.coefs * self._deviations, alpha)
-        with np.errstate(invalid="ignore"):  # a constant column has no interval to draw
+        with np.errstate(invalid="ignore"):  # a constant column's endless interval, times 0
             intervals = self.posterior.intervals() * self._deviations[:, None] if self.posterior else None
         return plot_weights(self.title, unit, names, self.coef * self._deviations, intervals)
 

@@ -25,7 +25,7 @@ def check_plot_file(path: Path, others: Sequence[Path | None]) -> None:
 
 
 def plot_weights(title: str, unit: str, names: Sequence[str], weights: Array, intervals: Array | None) -> Figure:
-    """A dot for each weight, with its interval if it has a finite one."""
+    """A dot for each weight, with any interval. One without ends is dotted."""
     shown = np.sort(_largest(weights, MAX_WEIGHTS))
     figure, axes = _figure(title, len(shown), len(names), height=1.6 + 0.28 * len(shown))
     rows = np.arange(len(shown))
@@ -33,6 +33,8 @@ def plot_weights(title: str, unit: str, names: Sequence[str], weights: Array, in
     if intervals is not None:
         finite = np.isfinite(intervals[shown]).all(axis=1)
         axes.hlines(rows[finite], *intervals[shown[finite]].T, color="#0072B2")
+        for row in rows[~finite]:
+            axes.axhline(row, color="#0072B2", linestyle=":")
     axes.plot(weights[shown], rows, "o", color="#0072B2")
     axes.set_yticks(rows, [_label(names[place]) for place in shown], parse_math=False)
     axes.set_ylim(len(shown) - 0.4, -0.6)
