@@ -14,7 +14,16 @@ from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, Ridge, Ri
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from regression import STEW, STEWCV, BayesianSTEW, ConditionalLogit, EqualWeights, LogisticSTEWCV, TotalVariation, two_group
+from regression import (
+    STEW,
+    STEWCV,
+    BayesianSTEW,
+    ConditionalLogit,
+    EqualWeights,
+    LogisticSTEWCV,
+    TotalVariation,
+    two_group,
+)
 from regression.solvers.lasso import MIXINGS
 from regression.solvers.least_squares import Array
 from regression.solvers.penalty import stew_matrix

@@ -17,6 +17,11 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, hypot, sqrt
 from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
+
+ENTRY = np.dtype([("pull", np.float64), ("column", np.intp)], align=True)
+cdef Py_ssize_t MOST_OFFERS = 24  # that are tried after one measurement
+cdef double STALE = 0.5  # an offer that has kept less than this share of its gain is passed over
 
 
 cdef struct Entry:
@@ -29,16 +34,39 @@ cdef int by_pull(const void* left, const void* right) noexcept nogil:
     return (a > b) - (a < b)
 
 
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept:
+    """Eight sums run at once, where one would wait on itself."""
+    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i, j, whole = n - n % 8
+    for i in range(0, whole, 8):
+        for j in range(8):
+            sums[j] += a[i + j] * b[i + j]
+    for i in range(whole, n):
+        sums[0] += a[i] * b[i]
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+
+
+cdef inline void add_multiple(double* to, double multiple, const double* values, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] += multiple * values[i]
+
+
 cdef class FusionSolver:
     """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.
 
-    `times_gram(w)` is Gw, `rank` bounds the rank of G, and `rounding` is the least eigenvalue that counts. The
-    first `joined` weights, at least one, are penalized for their differences, and the others for their size.
+    `matrix` has a row for each weight: it is G, or if `wide` it is X', where G = X'X. `rounding` is the least
+    eigenvalue that counts. The first `joined` weights, at least one, are penalized for their differences, and the
+    others for their size. A step s is kept with its *image*, the sum of the rows that it lifts: Gs, or Xs.
     """
 
-    cdef object times_gram, probe
+    cdef object wide_matrix  # as an array, or None
+    cdef const double[:, ::1] matrix
     cdef const double[::1] xy
-    cdef double[::1] probe_view  # of `probe`, the weights that `times_gram` is asked about
+    cdef double[:, ::1] images  # by `slot`, without the steps' signs
+    cdef Py_ssize_t[::1] slot  # of each step. Those past the last step are free
+    cdef double[::1] fitted, measured  # the image of the weights: now, and when `tail` was set
+    cdef Entry[::1] offers  # places for new steps, each with its `pull` the fall that it promises, negated
     cdef double[::1] tail, jump  # for each place: the total pull from there on, and the rise of the weights there
     cdef double[::1] height, sign  # for each step
     cdef double[::1] slope, move  # for each step: how fast half the objective falls with its height, and Newton's step
@@ -46,32 +74,33 @@ cdef class FusionSolver:
     cdef Py_ssize_t[::1] place  # of each step; step 0 is the common level, at place 0 and of either sign
     cdef unsigned char[::1] taken  # whether a place has a step
     cdef Entry[::1] row  # the weights as they are laid out
-    cdef Py_ssize_t p, joined, steps
+    cdef Py_ssize_t p, length, joined, steps  # `length` is that of an image
     cdef bint all_pairs
     cdef double rounding
 
-    def __init__(self, times_gram, const double[::1] xy, Py_ssize_t joined, bint all_pairs, Py_ssize_t rank,
-                 double rounding):
-        self.times_gram, self.xy, self.p = times_gram, xy, len(xy)
+    def __init__(self, matrix, bint wide, const double[::1] xy, Py_ssize_t joined, bint all_pairs, double rounding):
+        self.matrix, self.wide_matrix, self.xy = matrix, matrix if wide else None, xy
+        self.p, self.length = len(xy), self.matrix.shape[1]
         self.joined, self.all_pairs, self.rounding = joined, all_pairs, rounding
-        if not 1 <= joined <= self.p or rank < 0:
-            raise ValueError("there must be a joined column, and the rank cannot be negative")
-        room = min(self.p, rank + 16)
-        self.probe_view = self.probe = np.zeros(self.p)
+        if not 1 <= joined <= self.p == self.matrix.shape[0] or not self.length or not (wide or self.length == self.p):
+            raise ValueError("there must be a joined weight, and a row of the matrix for each weight")
+        room = min(self.p, self.length + 16)
         self.tail, self.jump = np.zeros((2, self.p))
         self.height, self.sign, self.slope, self.move = np.zeros((4, room))
-        self.factor = np.zeros((room, room))
-        self.place = np.zeros(room, np.intp)
+        self.fitted, self.measured = np.zeros((2, self.length))
+        self.factor, self.images = np.zeros((room, room)), np.zeros((room, self.length))
+        self.place, self.slot = np.zeros(room, np.intp), np.arange(room, dtype=np.intp)
         self.taken = np.zeros(self.p, np.uint8)
-        row = np.zeros(self.p, np.dtype([("pull", np.float64), ("column", np.intp)], align=True))
+        row, self.offers = np.zeros((2, self.p), ENTRY)
         row["column"] = np.arange(self.p)
         self.row = row
+        self.make_image(0)
         self.add_step(0, 1)
 
     def solve(self, double alpha, double tolerance, double[::1] out):
         """Write the weights to `out`. Returns whether no step could gain more than `tolerance` for its height."""
-        cdef Py_ssize_t i, best, refinements = 0
-        cdef double worst
+        cdef Py_ssize_t i, offered, refinements = 0
+        cdef double worst, least_gain
         if out.shape[0] != self.p:
             raise ValueError("out must have one entry for each column")
         for _ in range(1000 + 200 * self.p):
@@ -84,18 +113,32 @@ cdef class FusionSolver:
                 worst = max(worst, fabs(self.slope[i]))
             if worst > tolerance and refinements < 4:
                 refinements += 1
-            else:
-                # What refinement cannot remove is rounding error, and a new step must stand out from it.
-                best = self.best_place(alpha, max(tolerance, 4 * worst))
-                if best == 0 or self.steps == self.place.shape[0]:
-                    self.write_weights(out)
-                    return best == 0
-                self.slope[self.steps] = self.gain(best, alpha)
-                refinements = 0
-                self.add_step(best, 1 if self.tail[best] > 0 else -1)
-            self.fit_heights()
+                self.fit_heights()
+                continue
+            # What refinement cannot remove is rounding error, and a new step must stand out from it.
+            refinements, least_gain = 0, max(tolerance, 4 * worst)
+            offered = self.list_offers(alpha, least_gain)
+            if offered == 0 or self.steps == self.place.shape[0]:
+                self.write_weights(out)
+                return offered == 0
+            # Measuring a wide matrix takes a pass over it all, so one measurement serves several steps.
+            for i in range(1 if self.wide_matrix is None else min(offered, MOST_OFFERS)):
+                if self.steps < self.place.shape[0]:
+                    self.take_offer(self.offers[i].column, alpha, least_gain, stale=i > 0)
         self.write_weights(out)
         return False
+
+    cdef void take_offer(self, Py_ssize_t place, double alpha, double least_gain, bint stale):
+        """Add a step and fit the heights. If the weights have moved since `measure`, only if it still gains enough."""
+        cdef const double* image = self.make_image(place)
+        cdef double promised = self.gain(place, alpha)
+        if stale:
+            self.tail[place] += dot(image, &self.measured[0], self.length) - dot(image, &self.fitted[0], self.length)
+            if self.gain(place, alpha) <= max(least_gain, STALE * promised):
+                return
+        self.slope[self.steps] = self.gain(place, alpha)
+        self.add_step(place, 1 if self.tail[place] > 0 else -1)
+        self.fit_heights()
 
     cdef inline double cost(self, Py_ssize_t place) noexcept:
         """The number of penalized pairs that a step here separates. A lone weight is paired with zero."""
@@ -108,24 +151,34 @@ cdef class FusionSolver:
         cdef bint only_up = self.all_pairs and place < self.joined
         return (self.tail[place] if only_up else fabs(self.tail[place])) - alpha / 2 * self.cost(place)
 
-    cdef Py_ssize_t best_place(self, double alpha, double least_gain) noexcept:
-        """Where a new step would help most if the columns were orthogonal, or 0 if none gains enough."""
-        cdef Py_ssize_t i, end, start = 0, best = 0
-        cdef double gain, fall, best_fall = 0
+    cdef Py_ssize_t list_offers(self, double alpha, double least_gain) noexcept:
+        """Each run's best place for a new step, if it gains enough, best first. Gives their number.
+
+        They are judged as if the columns were orthogonal. A lone weight is a run of its own.
+        """
+        cdef Py_ssize_t i, end, best, start = 0, count = 0
+        cdef double gain, fall, best_fall
         # A step that cuts a run of equal weights into a and b of them lowers the objective by gain^2 (1/a + 1/b).
         for end in range(1, self.joined + 1):
             if end == self.joined or self.taken[end]:
+                best, best_fall = 0, 0
                 for i in range(start + 1, end):
                     gain = self.gain(i, alpha)
-                    fall = gain * gain * (end - start) / (<double>(i - start) * (end - i))
-                    if gain > least_gain and fall > best_fall:
-                        best, best_fall = i, fall
+                    if gain > least_gain:
+                        fall = gain * gain * (end - start) / (<double>(i - start) * (end - i))
+                        if fall > best_fall:
+                            best, best_fall = i, fall
+                if best:
+                    self.offers[count] = Entry(-best_fall, best)
+                    count += 1
                 start = end
         for i in range(self.joined, self.p):
             gain = self.gain(i, alpha)
-            if not self.taken[i] and gain > least_gain and gain * gain > best_fall:
-                best, best_fall = i, gain * gain
-        return best
+            if not self.taken[i] and gain > least_gain:
+                self.offers[count] = Entry(-gain * gain, i)
+                count += 1
+        qsort(&self.offers[0], count, sizeof(Entry), by_pull)
+        return count
 
     cdef void write_weights(self, double[::1] out) noexcept:
         """Each weight is the sum of sign x height over the steps up to its place."""
@@ -140,18 +193,31 @@ cdef class FusionSolver:
                 level += self.jump[i]
             out[self.row[i].column] = level
 
-    cdef const double[::1] gram_times_probe(self):
-        cdef const double[::1] product = self.times_gram(self.probe)
-        if product.shape[0] != self.p:
-            raise ValueError("times_gram must give one entry for each column")
-        return product
+    cdef inline double* image(self, Py_ssize_t step) noexcept:
+        return &self.images[self.slot[step], 0]
+
+    cdef double* make_image(self, Py_ssize_t place) noexcept:
+        """That of a new step: the image of the next step along, and the rows between the two."""
+        cdef Py_ssize_t i, end = place + 1
+        cdef double* image = self.image(self.steps)
+        memset(image, 0, self.length * sizeof(double))
+        while end < self.joined and not self.taken[end]:
+            end += 1
+        for i in range(place, end):
+            add_multiple(image, 1, &self.matrix[self.row[i].column, 0], self.length)
+        for i in range(self.steps):
+            if self.place[i] == end < self.joined:
+                add_multiple(image, 1, self.image(i), self.length)
+        return image
 
     cdef void measure(self):
         """Set `tail` to the total pull on the weights from each place on."""
         cdef Py_ssize_t i
         # pull = X'y - Gw
-        self.write_weights(self.probe_view)
-        cdef const double[::1] product = self.gram_times_probe()
+        self.measured[:] = self.fitted
+        cdef const double[::1] product = self.fitted
+        if self.wide_matrix is not None:
+            product = self.wide_matrix @ self.fitted
         for i in range(self.p):
             self.row[i].pull = self.xy[self.row[i].column] - product[self.row[i].column]
         if self.all_pairs:
@@ -183,17 +249,18 @@ cdef class FusionSolver:
             | l'   d |      where L l = S'Gs, and d^2 = s'Gs - l'l is the pivot
         """
         cdef Py_ssize_t i, new = self.steps
-        for i in range(self.p):
-            self.probe_view[self.row[i].column] = sign if i == place or place < i < self.joined else 0
-        cdef const double[::1] product = self.gram_times_probe()
-        for i in range(self.p):
-            self.row[i].pull = product[self.row[i].column]
-        self.sum_tails()
+        cdef const double* image = self.image(new)
         cdef double* line = &self.factor[new, 0]
-        for i in range(new):
-            line[i] = self.sign[i] * self.tail[self.place[i]]
+        self.place[new], self.sign[new], self.height[new] = place, sign, 0
+        if self.wide_matrix is None:
+            for i in range(self.p):
+                self.row[i].pull = image[self.row[i].column]
+            self.sum_tails()
+        for i in range(new + 1):
+            line[i] = self.tail[self.place[i]] if self.wide_matrix is None else dot(self.image(i), image, self.length)
+            line[i] *= self.sign[i] * sign
         self.substitute_forward(line)
-        cdef double pivot = sign * self.tail[place]
+        cdef double pivot = line[new]
         for i in range(new):
             pivot -= line[i] * line[i]
         if pivot <= self.rounding:
@@ -201,23 +268,18 @@ cdef class FusionSolver:
             # a height reaches zero. The common level has no such bound, and a huge pivot holds it at zero.
             pivot = self.rounding if new else 1e300
         line[new] = sqrt(pivot)
-        self.place[new], self.sign[new], self.height[new] = place, sign, 0
         self.taken[place] = True
         self.steps += 1
 
     cdef void substitute_forward(self, double* vector) noexcept:
         """vector = L^-1 vector"""
-        cdef Py_ssize_t i, j
-        cdef double rest
+        cdef Py_ssize_t i
         for i in range(self.steps):
-            rest = vector[i]
-            for j in range(i):
-                rest -= self.factor[i, j] * vector[j]
-            vector[i] = rest / self.factor[i, i]
+            vector[i] = (vector[i] - dot(&self.factor[i, 0], vector, i)) / self.factor[i, i]
 
     cdef void fit_heights(self) noexcept:
         """Take a Newton step. Where a height would pass zero, stop there, drop that step, and go on."""
-        cdef Py_ssize_t i, j, blocking
+        cdef Py_ssize_t i, blocking
         cdef double share
         while True:
             # L L' move = slope
@@ -225,8 +287,7 @@ cdef class FusionSolver:
             self.substitute_forward(&self.move[0])
             for i in range(self.steps - 1, -1, -1):
                 self.move[i] /= self.factor[i, i]
-                for j in range(i):
-                    self.move[j] -= self.factor[i, j] * self.move[i]
+                add_multiple(&self.move[0], -self.move[i], &self.factor[i, 0], i)
             # The largest share of the move that keeps every height + share x move at 0 or more.
             blocking, share = 0, 1
             for i in range(1, self.steps):
@@ -236,8 +297,11 @@ cdef class FusionSolver:
                 self.height[i] += share * self.move[i]
                 self.slope[i] *= 1 - share
             if blocking == 0:
-                return
+                break
             self.drop_step(blocking)
+        self.fitted[:] = 0
+        for i in range(self.steps):
+            add_multiple(&self.fitted[0], self.sign[i] * self.height[i], self.image(i), self.length)
 
     cdef void drop_step(self, Py_ssize_t dropped) noexcept:
         """Take a row out of the factor, and rotate pairs of columns to make it triangular again.
@@ -254,8 +318,8 @@ cdef class FusionSolver:
         for i in range(dropped, self.steps):
             self.place[i], self.sign[i] = self.place[i + 1], self.sign[i + 1]
             self.height[i], self.slope[i] = self.height[i + 1], self.slope[i + 1]
-            for j in range(i + 2):
-                self.factor[i, j] = self.factor[i + 1, j]
+            self.slot[i], self.slot[i + 1] = self.slot[i + 1], self.slot[i]
+            memcpy(&self.factor[i, 0], &self.factor[i + 1, 0], (i + 2) * sizeof(double))
         # Givens' rotation turns row j's last two entries (a, b) into (hypot(a, b), 0), and keeps L L' as it is.
         for j in range(dropped, self.steps):
             length = hypot(self.factor[j, j], self.factor[j, j + 1])

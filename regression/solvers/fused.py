@@ -1,7 +1,6 @@
 """Paths on which weights fuse exactly: STEW with q = 1, and total variation."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -32,14 +31,8 @@ def fused_path(
         # The solver needs a joined column. One that is multiplied by 0 stands in.
         columns = np.concatenate([joined if len(joined) else [0], alone])
         flips = np.concatenate([u[k, joined] if len(joined) else [0], np.ones(len(alone))])
-        solver = FusionSolver(
-            _gram(problems, k, columns, flips),
-            problems.xy[k, columns] * flips,
-            len(columns) - len(alone),
-            chain is None,
-            problems.matrix.shape[1],
-            rounding,
-        )
+        matrix, xy = _directed_matrix(problems, k, columns, flips), problems.xy[k, columns] * flips
+        solver = FusionSolver(matrix, problems.wide, xy, len(columns) - len(alone), chain is None, rounding)
         tolerance = 1e-5 * np.sqrt(rounding * abs(problems.yy[k]))  # about 1e-12 |X| |y|
         path = np.empty((len(penalized), len(columns)))
         converged = True
@@ -64,12 +57,13 @@ def _joined_and_alone(scale: Array, directions: Array, order: Rows) -> tuple[Row
     return order[directions[order] != 0], np.flatnonzero((scale != 0) & (directions == 0))
 
 
-def _gram(problems: StackedProblems, k: int, live: Rows, flips: Array) -> Callable[[Array], Array]:
-    """Multiplies by X'X of one problem's live, directed columns."""
-    if problems.wide:
-        X = problems.matrix[k][:, live] * flips
-        return lambda weights: X @ weights @ X
-    return (problems.matrix[k][live[:, None], live] * flips * flips[:, None]).dot
+def _directed_matrix(problems: StackedProblems, k: int, columns: Rows, flips: Array) -> Array:
+    """X'X of these directed columns of one problem, or if it is wide, X'."""
+    if not problems.wide:
+        return problems.matrix[k][columns[:, None], columns] * flips * flips[:, None]
+    transposed = np.ascontiguousarray(problems.matrix[k].T[columns])
+    transposed *= flips[:, None]
+    return transposed
 
 
 def _fusing_penalty(problems: StackedProblems, directions: Signs, order: Rows, all_pairs: bool) -> float:

@@ -11,6 +11,8 @@ from regression.solvers.least_squares import Array, Signs, StackedProblems
 from regression.solvers.tuning import GRID_SIZE
 
 GRID_STEPS = np.arange(GRID_SIZE) / (GRID_SIZE - 1)
+CLEAR_OF_ROUNDING = 1e6  # a penalty this many times the rounding leaves under 1e-8 of error in the null space
+ENDLESS = 1e290  # a penalty as good as any larger, that cannot overflow
 
 
 def equal_weights(problems: StackedProblems, directions: Signs = None) -> Array:
@@ -41,32 +43,39 @@ def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple:
     products, inverse = _common_column(problems, u)
     slopes = products * inverse  # of each column on the common column
     common = np.vecdot(u, problems.xy)[:, None] * inverse
+    # The ridge regression on what the common column c leaves: (gram + multiple x alpha I) x = target, and d = x.
     if problems.wide:
-        # The same in the space of the rows, where taking out the common column is a projection.
+        # The same in the space of the rows, where d = X'x. With R = I - cc' / c'c, gram is R XX' R and target R y.
         X, y = problems.matrix[:, :, :-1], problems.matrix[:, :, -1:]
         column = X @ u[:, :, None]
-        rest = np.eye(X.shape[1]) - column * column.mT * inverse
-        values, vectors = np.linalg.eigh(rest @ (X @ X.mT) @ rest)
-        basis = vectors.mT @ rest
-        loadings = basis @ y
+        gram = X @ X.mT
+        gram -= (gram @ column * inverse) * column.mT
+        gram -= column * (column.mT @ gram * inverse)
+        target = y - common * column
     else:
-        values, vectors = np.linalg.eigh(problems.matrix - products[:, :, None] * slopes[:, None])
-        basis = vectors.mT
-        loadings = basis @ (problems.xy - common * products)[:, :, None]
+        gram = problems.matrix - products[:, :, None] * slopes[:, None]
+        target = (problems.xy - common * products)[:, :, None]
+
+    def weights_along(vectors: Array) -> Array:
+        """(K, m, p) the d of each x, less the part of the common weight that it stands in for. Reuses `vectors`."""
+        if problems.wide:
+            vectors = (vectors - (vectors @ column * inverse) * column.mT) @ X
+        vectors -= (vectors @ slopes[:, :, None]) * u[:, None]
+        return vectors
+
+    if alphas is not None and len(alphas) == 1 and (multiple * alphas > CLEAR_OF_ROUNDING * problems.rounding).all():
+        # One such penalty needs no eigenvectors.
+        np.einsum("kii->ki", gram)[:] += multiple[:, None] * np.minimum(alphas, ENDLESS)
+        return alphas, weights_along(np.linalg.solve(gram, target).mT) + (common * u)[:, None]
+    values, vectors = np.linalg.eigh(gram)
     # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
     values = np.where(values > problems.rounding[:, None], values, np.inf)
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
-    # d = sum_i v_i loading_i / (value_i + multiple x alpha), over the eigenvectors v_i
-    amounts = (loadings / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
-
-    def offset(differences: Array) -> Array:
-        """Each d, less the part of the common weight that it stands in for."""
-        differences -= (differences @ slopes[:, :, None]) * u[:, None]
-        return differences
-
-    # `offset` is linear, so it goes to the smaller array.
-    weights = offset(amounts @ basis @ X) if problems.wide else amounts @ offset(basis)
+    # x = sum_i v_i (v_i . target) / (value_i + multiple x alpha), over the eigenvectors v_i
+    amounts = (vectors.mT @ target / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
+    # `weights_along` is linear, so it goes to the smaller array.
+    weights = weights_along(amounts @ vectors.mT) if problems.wide else amounts @ weights_along(vectors.mT)
     weights += (common * u)[:, None]
     return alphas, weights
 

@@ -139,26 +139,25 @@ class GroupBayesianRidge(_GroupedRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._model = self._prepare(*self._validate(X, y))
-        evidence = Evidence(self._model)
-        peak = evidence.peak()
+        self._evidence = Evidence(self._model)
+        peak = self._evidence.peak
         self.coef_, self.intercept_ = self._model.in_original_units(peak.weights)
         self.sigma_, self.omegas_ = float(peak.variance**0.5), np.sqrt(peak.variance / peak.penalties)
         self.log_marginal_likelihood_ = -0.5 * float(peak.deviance)
-        self._spread = evidence.spread(peak)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictive means, and on request the standard deviations: 1.96 of them either way is a 95% interval.
 
-        They include the noise, and the doubt about `omegas_` and `sigma_`.
+        They include the noise, and the doubt about `omegas_` and `sigma_`, which the first such call works out.
         """
         inputs = self._inputs(X)
         means = inputs @ self.coef_ + self.intercept_
         if not return_std:
             return means
-        rows = self._model.rows(inputs)[:, :-1]
-        variances = self._spread.noise + np.maximum(np.vecdot(rows @ self._spread.weights, rows), 0)
-        for columns, basis, prior in zip(self._model.columns, self._model.bases, self._spread.priors, strict=True):
+        rows, spread = self._model.rows(inputs)[:, :-1], self._evidence.spread
+        variances = spread.noise + np.maximum(np.vecdot(rows @ spread.weights, rows), 0)
+        for columns, basis, prior in zip(self._model.columns, self._model.bases, spread.priors, strict=True):
             if basis is not None:  # outside the span of the training rows, the prior is all that is known
                 block = inputs[:, columns]
                 variances += prior * ((block - block @ basis @ basis.T) ** 2).sum(axis=1)

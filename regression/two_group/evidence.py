@@ -4,17 +4,20 @@ It often has several peaks, since the same signal can pass for one group's, anot
 penalty it has a closed form, so each step here sees a whole line of a grid and cannot be caught on a lesser peak of it.
 """
 
+import math
+from bisect import bisect_left
 from collections import Counter
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtpqrt, dtrtri
 from scipy.optimize import minimize
 from scipy.special import ndtri, stdtrit
 from scipy.stats import qmc
 
 from regression.solvers.least_squares import Array
-from regression.two_group.grouped_ridge import GroupedRidge, solve, triangles
+from regression.two_group.grouped_ridge import GroupedRidge
 
 STEP = 0.5  # of the grid, in log penalty
 MARGIN = 25.0  # how far the grid goes beyond the scales of a group's columns, in log penalty
@@ -56,21 +59,25 @@ class Evidence:
         ]
         sweep_work = len(self.axes) * (len(self.group_of) ** 3 + 1e6)
         self.draws = int(np.clip(WORK / sweep_work, LEAST_DRAWS, MAX_DRAWS))
-        self._lines: dict[tuple[int, Point], Array] = {}
+        # For each group, the columns of [X, y] with its own moved to the end of X.
+        self._orders = [
+            np.append(np.argsort(self.group_of == group, kind="stable"), -1) for group in range(len(self.axes))
+        ]
+        self._tops: dict[tuple[int, Point], int] = {}  # of the lines that `_climb` has seen
 
     def at(self, logs: Array) -> Posterior:
         model, penalties = self.model, np.exp(logs)
-        T = next(model.factors(penalties[None]))
-        (weights,), (objective,), (log_determinant,) = solve(T)
-        variance = max(objective / self.freedom, LEAST_SQUARES)
-        volume = log_determinant - np.log(model.n) - logs @ model.sizes
-        deviance = self.freedom * (np.log(2 * np.pi * variance) + 1) + volume
-        return Posterior(penalties, weights, solve_triangular(T[0, :-1, :-1], np.eye(len(weights))), variance, deviance)
+        T = _triangle(np.concatenate(([0], np.sqrt(penalties)[self.group_of], [0])), model.whole)
+        root = dtrtri(T[:-1, :-1])[0]
+        variance = max(T[-1, -1] ** 2 / self.freedom, LEAST_SQUARES)
+        volume = 2 * np.log(np.abs(T.diagonal()[:-1])).sum() - math.log(model.n) - logs @ model.sizes
+        deviance = self.freedom * (math.log(2 * math.pi * variance) + 1) + volume
+        return Posterior(penalties, root @ T[:-1, -1], root, variance, deviance)
 
+    @cached_property
     def peak(self) -> Posterior:
         """Climb the grid from starts all over it, then follow the gradient from the highest ends."""
-        count = min(MAX_STARTS, self.draws // 4)
-        shares = qmc.Halton(len(self.axes), rng=0).random(count)
+        shares = _even_shares(min(MAX_STARTS, self.draws // 4), len(self.axes))
         low, high = self.ends.T
         starts = low - START_MARGIN + shares * (high - low + 2 * START_MARGIN)
         ends = sorted({self._climb(self._nearest(logs)) for logs in [low - START_MARGIN, high + MARGIN, *starts]})
@@ -85,16 +92,19 @@ class Evidence:
         ]
         return self.at(min(found, key=lambda result: result.fun).x)
 
-    def spread(self, peak: Posterior) -> Spread:
-        """The errors to expect of the fit at `peak`, by Gibbs sampling of the penalties on the grid."""
-        rng, priors = np.random.default_rng(0), [self._prior(group) for group in range(len(self.axes))]
+    @cached_property
+    def spread(self) -> Spread:
+        """The errors to expect of the fit at the peak, by Gibbs sampling of the penalties on the grid."""
+        peak, priors = self.peak, [self._prior(group) for group in range(len(self.axes))]
         point = self._nearest(np.log(peak.penalties))
         visits: Counter[Point] = Counter()
-        for _ in range(self.draws):
-            for group, prior in enumerate(priors):
-                line = self._line(point, group)
-                cumulative = np.cumsum(prior * np.exp((line.min() - line) / 2))
-                point = _moved(point, group, int(np.searchsorted(cumulative, rng.random() * cumulative[-1])))
+        cumulatives: dict[tuple[int, Point], list[float]] = {}
+        for chances in np.random.default_rng(0).random((self.draws, len(priors))).tolist():
+            for group, chance in enumerate(chances):
+                if (key := (group, _moved(point, group, 0))) not in cumulatives:
+                    line = self._line(point, group)
+                    cumulatives[key] = np.cumsum(priors[group] * np.exp((line.min() - line) / 2)).tolist()
+                point = _moved(point, group, bisect_left(cumulatives[key], chance * cumulatives[key][-1]))
             visits[point] += 1
         # With the noise unknown the errors follow Student's t. This gives a normal its 95% interval.
         widening = (stdtrit(self.freedom, 0.975) / ndtri(0.975)) ** 2
@@ -119,8 +129,10 @@ class Evidence:
         while point not in seen:
             seen.add(point)
             for group in range(len(point)):
-                line = self._line(point, group)
-                point = _moved(point, group, int(np.flatnonzero(line <= line.min() + 1e-9)[-1]))
+                if (key := (group, _moved(point, group, 0))) not in self._tops:
+                    line = self._line(point, group)
+                    self._tops[key] = int(np.flatnonzero(line <= line.min() + 1e-9)[-1])
+                point = _moved(point, group, self._tops[key])
         return point
 
     def _line(self, point: Point, group: int) -> Array:
@@ -130,19 +142,16 @@ class Evidence:
         residual r. At the penalty k, its objective is r^2 + sum(u^2 k / (s^2 + k)), and the log determinant gains
         sum(log(1 + s^2 / k)).
         """
-        key = group, _moved(point, group, 0)
-        if key not in self._lines:
-            inside, rows = self.group_of == group, self.model.whole[1:, 1:]
-            others, width = np.flatnonzero(~inside), rows.shape[1]
-            stack = np.zeros((width + len(rows), width))
-            stack[: len(others), : len(others)] = np.diag(np.exp(self._logs(point) / 2)[self.group_of[others]])
-            stack[width:] = rows[:, np.r_[others, np.flatnonzero(inside), -1]]
-            rest = triangles(stack)[len(others) :, len(others) :]
-            left, values, _ = np.linalg.svd(rest[:-1, :-1])
-            ratios = values**2 / np.exp(self.axes[group])[:, None]
-            objective = rest[-1, -1] ** 2 + ((rest[:-1, -1] @ left) ** 2 / (1 + ratios)).sum(axis=1)
-            self._lines[key] = self.freedom * np.log(objective + LEAST_SQUARES) + np.log1p(ratios).sum(axis=1)
-        return self._lines[key]
+        inside = self.group_of == group
+        groups_of_others = self.group_of[~inside]
+        rows = self.model.whole[1:, 1:][:, self._orders[group]]
+        roots = np.zeros(rows.shape[1])
+        roots[: len(groups_of_others)] = np.exp(self._logs(point) / 2)[groups_of_others]
+        rest = _triangle(roots, rows)[len(groups_of_others) :, len(groups_of_others) :]
+        left, values, _ = np.linalg.svd(rest[:-1, :-1])
+        ratios = values**2 / np.exp(self.axes[group])[:, None]
+        objective = rest[-1, -1] ** 2 + 1 / (1 + ratios) @ (rest[:-1, -1] @ left) ** 2
+        return self.freedom * np.log(objective + LEAST_SQUARES) + np.log1p(ratios).sum(axis=1)
 
     def _prior(self, group: int) -> Array:
         """Along a group's axis, the density that is uniform in its degrees of freedom, sum(s^2 / (s^2 + k))."""
@@ -155,6 +164,16 @@ class Evidence:
 
     def _nearest(self, logs: Array) -> Point:
         return tuple(int(np.abs(axis - log).argmin()) for axis, log in zip(self.axes, logs, strict=True))
+
+
+def _triangle(diagonal: Array, rows: Array) -> Array:
+    """The R of the QR of diag(diagonal) on top of `rows`. LAPACK has a routine for just this shape."""
+    return dtpqrt(0, min(len(diagonal), 32), np.diag(diagonal), rows)[0]
+
+
+@cache
+def _even_shares(count: int, groups: int) -> Array:
+    return qmc.Halton(groups, rng=0).random(count)
 
 
 def _moved(point: Point, group: int, place: int) -> Point:

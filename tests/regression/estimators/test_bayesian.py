@@ -87,7 +87,8 @@ def test_the_posterior_is_that_of_numerical_integration(n, p, known, unpenalized
     coef, std_error = exact.moments(np.eye(p, p + 1) / exact.scale[:, None], noise=0)
     assert_allclose((model.coef_ - coef) / std_error, 0, atol=1e-3)
     assert_allclose(model.std_error_, std_error, rtol=1e-3)
-    assert_allclose(model.predict(new, return_std=True), exact.moments(exact.rows(new), noise=1), rtol=1e-3, atol=2e-3)
+    means, deviations = exact.moments(exact.rows(new), noise=1)
+    assert_allclose(np.subtract(model.predict(new, return_std=True), [means, deviations]) / deviations, 0, atol=1e-3)
     low, high = (exact.share_below(exact.rows(new)[0], end) for end in model.predict_interval(new)[0])
     assert high - low == pytest.approx(0.95, abs=0.005)
 
