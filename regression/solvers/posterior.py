@@ -142,8 +142,8 @@ def _freedom(problem: StackedProblems, unpenalized: int) -> float:
     rows, spent = float(problem.count[0]), problem.centred + unpenalized
     if rows - spent < 1 - 1e-9:
         raise Refusal(
-            f"a Bayesian fit needs at least {spent + 1} rows, one more than the intercept and unpenalized columns,"
-            f" but n_samples={rows:.6g} (weights count as rows)"
+            f"a Bayesian fit needs at least {spent + 1} row{'s' * bool(spent)}, one more than the intercept and"
+            f" unpenalized columns, but n_samples={rows:.6g} (weights count as rows)"
         )
     if rows > MAX_ROWS:
         raise Refusal(f"a Bayesian fit takes at most {MAX_ROWS:g} rows, but the weights add up to {rows:g}")

@@ -63,7 +63,7 @@ def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple:
         vectors -= (vectors @ slopes[:, :, None]) * u[:, None]
         return vectors
 
-    if alphas is not None and len(alphas) == 1 and (multiple * alphas > CLEAR_OF_ROUNDING * problems.rounding).all():
+    if alphas is not None and len(alphas) == 1 and alphas[0] > CLEAR_OF_ROUNDING * (problems.rounding / multiple).max():
         # One such penalty needs no eigenvectors.
         np.einsum("kii->ki", gram)[:] += multiple[:, None] * np.minimum(alphas, ENDLESS)
         return alphas, weights_along(np.linalg.solve(gram, target).mT) + (common * u)[:, None]
@@ -73,7 +73,8 @@ def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple:
     if alphas is None:
         alphas = _grid(values[0]) / multiple[0]
     # x = sum_i v_i (v_i . target) / (value_i + multiple x alpha), over the eigenvectors v_i
-    amounts = (vectors.mT @ target / (values[:, :, None] + multiple[:, None, None] * alphas)).mT  # (K, L, components)
+    ridges = multiple[:, None, None] * np.minimum(alphas, ENDLESS)
+    amounts = (vectors.mT @ target / (values[:, :, None] + ridges)).mT  # (K, L, components)
     # `weights_along` is linear, so it goes to the smaller array.
     weights = weights_along(amounts @ vectors.mT) if problems.wide else amounts @ weights_along(vectors.mT)
     weights += (common * u)[:, None]

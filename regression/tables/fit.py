@@ -32,6 +32,8 @@ from regression.tables.saved_model import SavedModel, SavedSpread
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+EXACT_FIT = 1e-5  # noise below this share of the target's spread
+
 
 @dataclass(frozen=True)
 class FitRequest:
@@ -149,6 +151,11 @@ class TableFit:
             )
         elif np.ptp(data.y) == 0:
             found.append(f"Warning: {data.target!r} is the same in every row, so there is nothing to learn from.")
+        if self.posterior and 0 < self.posterior.sigma < EXACT_FIT * data.y.std() and np.ptp(data.y):
+            found.append(
+                f"Warning: the columns give {data.target!r} exactly, so the intervals allow for no noise. "
+                "Look for copied rows, or a column that was computed from the target."
+            )
         given = self.request.directions
         if self.request.method.directed and not isinstance(given, str) and any(given):
             with one_blas_thread():

@@ -203,6 +203,8 @@ def test_awkward_tables_get_a_fit_or_a_reason(command, table):
     assert "know beforehand" in command(*FIT, "--model", "bayesian-stew", "--directions", "lasso", status=1)
     write(table.assign(y=np.arange(24) == 0))
     assert all(score["mean"] < 0.5 for score in values(command(*FIT, "--json"), "cv_errors"))
+    write(table.assign(y=2 * table.age))
+    assert "give 'y' exactly" in command(*QUICK)["notes"][0]
     write(table[:2])
     assert values(command(*FIT, "--json", "--directions", "+,-,0"), "std_errors") == [None] * 3
 
