@@ -6,12 +6,13 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from regression_cases import dense_stew, directed, random_problem, reference_case
 from scipy.optimize import lsq_linear
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit, ShuffleSplit
 from sklearn.pipeline import make_pipeline
@@ -33,7 +34,11 @@ seeds = st.integers(0, 2**32)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("model", [*MODELS, *OTHER_MODELS], ids=repr)
 def test_scikit_learn_contract(model):
-    check_estimator(model)
+    flawed = {}
+    if sklearn.__version__.startswith("1.6.") and is_classifier(model):
+        reason = "this version merges three classes into two in different ways for the two fits"
+        flawed = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    check_estimator(model, expected_failed_checks=flawed)
 
 
 def test_light_modules_load_no_heavy_library():
