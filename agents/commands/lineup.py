@@ -25,7 +25,7 @@ from tetris_gym import Rules
 _POLICY = "policy:"  # before a name that would otherwise be a learner's or a curve's
 _SETTINGS = re.compile(r":(?=[\w-]+=)")
 # A comma ends a setting only before another name=. Lists of features, and of directions such as holes=-, have them too.
-_NEXT_SETTING = re.compile(r",\s*(?=[\w-]+=(?![+-]1?(?:,|$)))")
+_NEXT_SETTING = re.compile(r",\s*(?=[\w-]+=(?![+-]1?(?:,|$))(?!(?<!directions=)learned(?:,|$)))")
 
 
 def chosen_agent(

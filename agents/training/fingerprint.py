@@ -24,10 +24,12 @@ _MUTABLE = (list, dict, set, np.ndarray)
 _first_seen: dict[int, tuple[Any, list[Any]]] = {}
 
 
-def method_of(kind: type, functions: Sequence[Any] = ()) -> Method:
+def method_of(kind: type, functions: Sequence[Any] = (), learner: object = None) -> Method:
     """Our own learners state their revision. Any other, and `functions` among the settings, get a fingerprint."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("agents.") and "revision" in vars(base)]
     revision = vars(ours[0])["revision"] if ours else 1
+    if isinstance(revision, property):  # it depends on the learner's settings
+        revision = revision.__get__(learner)
     code = [*([] if kind in ours else [kind]), *functions]
     if not code:
         return Method(revision)

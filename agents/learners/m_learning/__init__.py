@@ -130,7 +130,6 @@ class MLearning(Learner):
     refit_every: Annotated[int, Within(1, MAX_COUNT)] = FROM_PRESET
 
     name: ClassVar[str] = "m-learning"
-    revision: ClassVar[int] = 2
 
     def learn(self, run: Run) -> Iterator[tuple[LinearPolicy, int]]:
         """Algorithm 1, on an array of states. Under the paper preset there is one."""
@@ -213,6 +212,11 @@ class MLearning(Learner):
         return is_due and self.penalty != "equal-weights"
 
     # What `train` asks of every learner.
+
+    @property
+    def revision(self) -> int:
+        """The first release's folders name a preset without its values, and those of `efficient` have changed."""
+        return 2 if self.preset == "efficient" else 1
 
     @property
     def told(self) -> str:

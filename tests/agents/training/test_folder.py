@@ -234,12 +234,13 @@ def test_a_comparison_from_the_first_release_reports_extends_and_starts_afresh(c
     assert again["reused"] == 4 and all("earlier release" in own["provenance"] for own in again["agents"])
     assert [{name: own[name] for name in old[0]} for own in again["agents"]] == list(map(pytest.approx, old))
 
-    def scores(*options):
-        result = summary(capsys, *OLD_COMPARISON, "--games", 9, "--replications", 3, "--out", folder, *options)
-        return result["reused"], [own["mean_lines"] for own in result["agents"]]
-
-    reused, extended = scores()
-    assert reused == 4 and scores() == (6, extended) and scores("--fresh") == (0, extended)
+    # The efficient preset has changed since, and the paper preset has not.
+    more = ("--games", 9, "--replications", 3)
+    assert "cannot be extended" in error(capsys, *OLD_COMPARISON, *more, "--out", folder)
+    paper = summary(capsys, "train", "m-learning", *OLD_COMPARISON[3:], *more, "--out", folder / "m-learning")
+    fresh = summary(capsys, *OLD_COMPARISON, *more, "--out", folder, "--fresh")
+    assert (paper["reused"], fresh["reused"]) == (2, 0)
+    assert fresh["agents"][0]["mean_lines"] == pytest.approx(paper["mean_lines"])
     assert (folder / "m-learning/report.md").read_text() == "mine"
 
 

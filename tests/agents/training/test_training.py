@@ -185,7 +185,7 @@ def test_a_long_wait_shows_progress_and_a_remedy(tmp_path, monkeypatch):
     ("name", "settings", "revision", "calls", "lines"),
     [
         ("m-learning", {}, 1, 195, 332),
-        ("m-learning", {"preset": "efficient"}, 1, 4526, 439),
+        ("m-learning", {"preset": "efficient"}, 2, 4651, 438),
         ("cbmpi", {"states": 40}, 1, 1109, 250),
         ("dpi", {"states": 40}, 1, 1109, 145),
         ("cross-entropy", {"population": 20}, 1, 4536, 359),
