@@ -17,6 +17,7 @@ from agents.reports import tables
 from agents.reports.curves import Curve, read_curve
 from agents.reports.plots import plot_curves
 from agents.reports.standings import Standing, notes, standing
+from agents.scoring.games import SEQUENCE_NOTE
 from agents.scoring.statistics import without_nan
 from agents.training.folder import shared_settings, upgraded_terms
 from agents.training.outcome import Training
@@ -53,7 +54,7 @@ class Comparison:
 
     def notes(self) -> list[str]:
         """What a reader of the standings must know."""
-        return notes(self.standings)
+        return notes(self.standings) + ([SEQUENCE_NOTE] if self.rules.randomizer == "sequence" else [])
 
     def plot(self, against: str = "calls", log: bool | None = None) -> "Figure":
         """The curves against `calls`, `nominal_calls` or `seconds`. `log` overrules the choice of the scores' axis."""
@@ -151,6 +152,8 @@ def _side_by_side(results: Mapping[str, Training | Curve], rules: Rules) -> Comp
         if run := runs.get(label):
             own = own._replace(std_error=run.std_error, std_error_over=run.std_error_over, fixed=label in fixed)
             own = own._replace(told=run.learner.told, provenance=run.provenance)
+            if rules.scoring != "lines":
+                own = own._replace(points_std_error=run.points_std_error)
         standings.append(own)
     return Comparison(
         rules,

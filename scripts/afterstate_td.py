@@ -23,7 +23,8 @@ from agents import Learner, Policy, Run, compare, load_policy
 from agents.learners.m_learning import MLearning
 from tetris_gym import Afterstates, Rules, Simulator
 
-REWARD_SCALE = 0.1  # for one line, so that values are near 1
+# Lines alone say little until a game is nearly lost, so each piece also earns something for the empty rows above it.
+LINE_REWARD, EMPTY_ROW_REWARD = 0.1, 0.03
 
 
 class ValueNetwork(nn.Module):
@@ -52,9 +53,11 @@ class Greedy(Policy):
 
     @torch.no_grad()
     def action_values(self, after: Afterstates) -> NDArray[np.float32]:
+        boards = after.boards[after.mask]
+        rewards = LINE_REWARD * after.lines[after.mask] + EMPTY_ROW_REWARD * (~boards.any(2)).sum(1)
         values = np.full(after.mask.shape, -np.inf, np.float32)
-        values[after.mask] = self.network(torch.from_numpy(after.boards[after.mask])).numpy()
-        return values + REWARD_SCALE * after.lines.astype(np.float32)
+        values[after.mask] = rewards + self.network(torch.from_numpy(boards)).numpy()
+        return values
 
     def actions(self, simulator: Simulator, states: NDArray[np.void]) -> NDArray[np.int64]:
         return self.action_values(simulator.afterstates(states)).argmax(1)
@@ -83,16 +86,16 @@ class AfterstateTD(Learner):
         learning_rate: Adam's first rate. It falls linearly to zero.
     """
 
-    iterations: int = 50
+    iterations: int = 30
     steps: int = 1000
     envs: int = 32
     batch: int = 256
     memory: int = 30_000
-    discount: float = 0.95
+    discount: float = 0.9
     learning_rate: float = 0.003
 
     name = "afterstate-td"
-    told = "raw boards; mirror symmetry"
+    told = "raw boards; a reward for empty rows; mirror symmetry"
 
     def checkpoints(self) -> list[int]:
         """Few, since scoring a good policy takes as long as training it."""
@@ -140,7 +143,7 @@ class AfterstateTD(Learner):
                 yield policy, calls
 
 
-def main(*, out: Path, iterations: int = 50, steps: int = 1000, replications: int = 3, games: int = 100) -> None:
+def main(*, out: Path, iterations: int = 30, steps: int = 1000, replications: int = 3, games: int = 100) -> None:
     """Train it, and compare it with M-learning and BCTS."""
     agents: dict[str, Learner | Policy] = {
         "Afterstate TD": AfterstateTD(iterations=iterations, steps=steps),

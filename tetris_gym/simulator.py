@@ -71,7 +71,7 @@ class Simulator:
     `calls` grows by one for each piece placed, and by one for each look at a piece other than the state's own.
 
     A linear policy uses the hold, and with a preview it looks ahead: it plays the first of the two placements whose
-    utilities have the greatest sum. That adds no calls. With `look_ahead=False` it weighs the first placement alone.
+    utilities have the greatest sum. Each look is a call. With `look_ahead=False` it weighs the first placement alone.
 
     Args:
         rules: The board and the rules; by default those of `StewTetris-v0`.
@@ -190,7 +190,7 @@ class Simulator:
         arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
         policy = one_policy(weights, self.feature_names)
         if self.engine.own_features:
-            batch.shortlist(self.engine, *arrays, policy, look_ahead)
+            self.count_calls(batch.shortlist(self.engine, *arrays, policy, look_ahead))
             own_features.fill(self.engine, *arrays[:2], best.features, best.actions)
         else:
             self._run(batch.shortlist, max(1, _SLICE // 2 // self._scans(look_ahead)), arrays, policy, look_ahead)
@@ -290,7 +290,8 @@ class Simulator:
 
     def _best_actions(self, policy: NDArray[np.float32], look_ahead: bool, states: States) -> NDArray[np.int64]:
         actions = np.full((len(states), 1), -1, np.int64)
-        batch.order(self.engine, as_bytes(states), _pieces(None, len(states)), actions, policy, look_ahead)
+        pieces = _pieces(None, len(states))
+        self.count_calls(batch.order(self.engine, as_bytes(states), pieces, actions, policy, look_ahead))
         return actions[:, 0]
 
     def _scans(self, look_ahead: bool) -> int:
@@ -298,9 +299,13 @@ class Simulator:
         hands = 1 + self.rules.hold
         return hands * self.rules.actions if look_ahead and self.rules.preview else hands
 
-    def _run(self, loop: Callable[..., None], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
+    def _run(self, loop: Callable[..., Any], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
         """Run one of the engine's loops over arrays whose first axis is the states."""
-        run_on_rows(partial(loop, self.engine), arrays, shared, size, self.jobs)
+        run_on_rows(partial(self._counting_looks, loop), arrays, shared, size, self.jobs)
+
+    def _counting_looks(self, loop: Callable[..., int | None], *arguments: object) -> None:
+        if looks := loop(self.engine, *arguments):
+            self.count_calls(looks)
 
     def _games_in_a_slice(self, games: int, scans: int) -> int:
         """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""

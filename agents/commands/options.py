@@ -18,10 +18,19 @@ ScoreOption = Annotated[
 ]
 PrecisionOption = Annotated[float, Parameter(help="Of each estimate: its standard error over its mean.")]
 
+
+def _typed_as(rule: "dataclasses.Field[Any]") -> Any:
+    """A rule with a check of its own reads text."""
+    return str if "check" in rule.metadata else rule.type
+
+
 # Every field of `Rules`, with None for one that was not given.
 GivenRules: Any = dataclasses.make_dataclass(
     "GivenRules",
-    [(field.name, Annotated[field.type, Parameter(show_default=False)], None) for field in dataclasses.fields(Rules)],
+    [
+        (field.name, Annotated[_typed_as(field), Parameter(show_default=False)], None)
+        for field in dataclasses.fields(Rules)
+    ],
     namespace={"__doc__": Rules.__doc__, "__module__": __name__},
     frozen=True,
     kw_only=True,

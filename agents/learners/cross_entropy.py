@@ -28,7 +28,7 @@ class CrossEntropy(Learner):
         elite: The share of the vectors to which the distribution is refitted.
         variance: The first variance of each weight.
         noise: Added to the variance after each generation.
-        trial_pieces: Stop each of those games after this many pieces. Tall boards need it.
+        trial_pieces: Stop each of those games after this many pieces. Tall boards and a hold need it.
         features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
     """
 
@@ -63,11 +63,11 @@ class CrossEntropy(Learner):
             rng = run.rng("iteration", done)
             population = rng.normal(mean, np.sqrt(variance), (self.population, len(mean)))
             games = simulator.new_games(self.population * self.trials, rng)
-            games, _ = simulator.play(games, population.repeat(self.trials, 0), self.trial_pieces)
-            scores = games["lines"].reshape(self.population, self.trials).sum(1)
+            games, _ = simulator.play(games, population.repeat(self.trials, 0), self.trial_pieces, look_ahead=False)
+            scores = simulator.points(games).reshape(self.population, self.trials).sum(1)
             best = population[np.argsort(-scores, kind="stable")[: max(1, round(self.elite * self.population))]]
             mean, variance, done = best.mean(0), best.var(0) + self.noise, done + 1
-            run.log(population_lines=scores.mean() / self.trials, variance=variance.mean())
+            run.log(population_score=scores.mean() / self.trials, variance=variance.mean())
             yield LinearPolicy(mean, self.features, run.rules), simulator.calls
 
     @property

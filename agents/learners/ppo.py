@@ -32,7 +32,7 @@ class PPO(Learner):
         iterations: Updates, each after `envs` times `steps` pieces.
         policy: The same linear weights for every afterstate, or SB3's stock network over the whole observation.
         features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
-        reward: -1 for losing a game, or the game's own: the lines cleared.
+        reward: -1 for losing a game, or the game's own: the lines cleared, or their points.
         drills: The share of the games that restart from high boards which the other games reached.
         envs: Games played at once.
         steps: Pieces that each places between two updates.

@@ -1,6 +1,5 @@
 """What evaluation, `watch` and the policy files ask of a policy."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regression.errors import Refusal
-from tetris_gym import Rules, Simulator
+from tetris_gym import PIECES, Rules, Simulator
 from tetris_gym.features import Feature, feature_list
 from tetris_gym.players import remembers
 from tetris_gym.states import States, as_bytes
@@ -94,9 +93,27 @@ def actions_on_boards(policy: Policy, observations: Any) -> Any:
     if boards.ndim not in (2, 3):
         raise Refusal(f"the observation must hold one board or a batch of them, not shape {boards.shape}")
     height, width = boards.shape[-2:]
-    simulator = policy.simulator(dataclasses.replace(policy.rules, width=width, height=height), 1)
+    preview = np.shape(observations["queue"])[-1] if "queue" in observations else 0
+    pieces = "".join(set(policy.rules.tetrominoes))
+    rules = Rules(
+        width, height, overflow=policy.rules.overflow, preview=preview, hold="held" in observations, tetrominoes=pieces
+    )
+    simulator = policy.simulator(rules, 1)
     states = simulator.from_boards(boards.reshape(-1, height, width), observations["piece"], seed=0)
+    if rules.preview:
+        states["queue"] = observations["queue"]
+    if rules.hold:
+        states["held"] = np.where(np.less(observations["held"], len(PIECES)), observations["held"], -1)
     return policy.actions(simulator, states).clip(0).reshape(boards.shape[:-2])[()]  # a lost game has none
+
+
+def feature_table(observations: Any) -> Any:
+    """The array of a `"features"` observation, which under a preview is in a dict."""
+    if not isinstance(observations, Mapping):
+        return observations
+    if "features" not in observations:
+        raise Refusal('this policy reads features: make the environment with observation="features"')
+    return observations["features"]
 
 
 def best_safe(scores: NDArray[np.floating], masks: ArrayLike) -> Any:

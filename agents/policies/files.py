@@ -25,7 +25,7 @@ from tetris_gym.players import name_of
 Code = Sequence[ModuleType | Callable[..., Any] | Mapping[str, Any]]
 Stored = dict[str, Any]
 
-FORMAT, VERSION = "stew-policy", 2
+FORMAT, VERSION = "stew-policy", 3
 KINDS = {
     "linear": "agents.policies.linear:LinearPolicy",
     "mlp": "agents.policies.mlp:MlpPolicy",
@@ -33,7 +33,8 @@ KINDS = {
 }
 OWN = "own"  # the kind of a user's class, and the mark of a user's feature
 SHIPPED = {
-    name: Path(__file__).parents[1] / "weights" / f"{name}.json" for name in ("value", "value-v1", "value-10x20")
+    name: Path(__file__).parents[1] / "weights" / f"{name}.json"
+    for name in ("value", "value-v1", "value-10x20", "value-sz")
 }
 NAMES = (*PUBLISHED, *SHIPPED, "optimal")
 
@@ -74,8 +75,8 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
 
 
 def write_policy(stored: Stored, path: str | os.PathLike[str]) -> None:
-    # Only foresight needs version 2: a reader of version 1 would ignore it, and play otherwise.
-    write_json(path, FORMAT, stored, VERSION if "foresight" in stored else 1)
+    """With the lowest version whose readers know all its fields. An earlier reader would misread it."""
+    write_json(path, FORMAT, stored, 3 if "scrolling" in stored else 2 if "foresight" in stored else 1)
 
 
 def why_unsavable(policy: Any) -> str | None:

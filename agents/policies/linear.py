@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.policies.base import Policy, best_safe, plays_compiled
+from agents.policies.base import Policy, best_safe, feature_table, plays_compiled
 from regression.errors import Refusal
 from regression.storage import converted
 from tetris_gym import Rules, Simulator
@@ -23,7 +23,10 @@ PUBLISHED = {
 
 
 class LinearPolicy(Policy):
-    """Greedy in `weights` over the afterstate `features`. Of equal placements it plays the lowest action."""
+    """Greedy in `weights` over the afterstate `features`. Of equal placements it plays the lowest action.
+
+    It uses a hold, and with a preview plays the first of the two placements whose utilities have the greatest sum.
+    """
 
     kind = "linear"
 
@@ -38,9 +41,12 @@ class LinearPolicy(Policy):
     def __repr__(self) -> str:
         return f"LinearPolicy({self.weights.tolist()}, {list(self.features)}, {self.rules!r})"
 
-    def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
-        """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them."""
-        features = np.asarray(observations, np.float32)
+    def __call__(self, observations: Any, masks: ArrayLike) -> Any:
+        """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them.
+
+        It does not look ahead at a preview, which needs the state.
+        """
+        features = np.asarray(feature_table(observations), np.float32)
         if features.ndim < 2 or features.shape[-1] != len(self.feature_names):
             names = ", ".join(self.feature_names)
             raise Refusal(f"the policy needs the features {names}, but got shape {features.shape}")

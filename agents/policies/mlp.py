@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.policies.base import Policy, best_safe
+from agents.policies.base import Policy, best_safe, feature_table
 from regression.errors import Refusal
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import Features, feature_list
@@ -43,9 +43,9 @@ class MlpPolicy(Policy):
         if not self.layers or size != self.rules.actions:
             raise Refusal(f"the last layer must have a unit for each of the {self.rules.actions} actions")
 
-    def __call__(self, observations: ArrayLike, masks: ArrayLike) -> Any:
+    def __call__(self, observations: Any, masks: ArrayLike) -> Any:
         """The action for one (A, F) observation and its mask, or the actions for a batch."""
-        table, shape = np.asarray(observations, np.float64), (self.rules.actions, len(self.features))
+        table, shape = np.asarray(feature_table(observations), np.float64), (self.rules.actions, len(self.features))
         if table.shape[-2:] != shape:
             raise Refusal(f"the policy needs observations of shape {shape}, not {table.shape}")
         signal = table.reshape(*table.shape[:-2], shape[0] * shape[1])
@@ -61,6 +61,8 @@ class MlpPolicy(Policy):
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
         if rules.width != self.rules.width:
             raise Refusal(f"the network has the actions of a board {self.rules.width} wide, not {rules.width}")
+        if rules.hold != self.rules.hold:
+            raise Refusal(f"the network has the actions of a game {'with' if self.rules.hold else 'without'} a hold")
         return super().simulator(rules, jobs)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Learning curves: their CSV files, and their means over replications."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Point(NamedTuple):
     capped_games: int = 0
     estimated: int = 0  # 1 if the score is an estimate
     unconverged: int = 0  # 1 if that did not converge, so that the score is its lower bound
+    mean_points: float = math.nan  # where the rules have a scoring
 
     @property
     def is_lower_bound(self) -> bool:
@@ -92,8 +94,16 @@ class Curve:
         """The last checkpoint of each replication."""
         return {point.replication: point for point in sorted(self.points)}
 
+    def final_points(self) -> tuple[float, float]:
+        """The mean over the replications and its standard error; NaN where there is no score in points."""
+        scores = [point.mean_points for point in self.finals().values()]
+        return float(np.mean(scores)), standard_error(scores)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_csv(path, (*Point._fields, "rules"), ((*point, self.rules or "") for point in self.points))
+        has_points = not any(math.isnan(point.mean_points) for point in self.points)
+        names = [name for name in Point._fields if has_points or name != "mean_points"]
+        rows = ([*(getattr(point, name) for name in names), self.rules or ""] for point in self.points)
+        write_csv(path, (*names, "rules"), rows)
 
 
 def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT) -> Curve:
@@ -119,8 +129,8 @@ def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat =
 def _points(numbers: "pd.DataFrame") -> list[Point]:
     if numbers.empty:
         raise Refusal("it has no rows")
-    counts = [name for name in ("replication", "iteration", *Point._field_defaults) if name in numbers]
-    for name, column in numbers.items():
+    counts = [name for name in numbers if Point.__annotations__[name] is int]
+    for name, column in numbers.drop(columns="mean_points", errors="ignore").items():  # points may be negative
         wrong = column[~column.between(0, 1e18) | ((column % 1 != 0) & (name in counts))]
         if len(wrong):
             kind = "a whole number" if name in counts else "a number"

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agents.policies.base import Policy
 from agents.policies.function import PolicyFunction, as_policy
@@ -19,16 +18,19 @@ from regression.storage import write_atomic
 from tetris_gym import PIECES, Rules, Simulator, rendering
 from tetris_gym.features import Features
 from tetris_gym.rules import NO_CAP, whole_number
+from tetris_gym.states import GameState
 
 CLIP_PIECES = 100
 MAX_CLIP_PIECES = 500  # Pillow holds every frame of a GIF in memory
 
 
 class Scene(NamedTuple):
-    board: NDArray[np.uint8]  # coloured, as `rendering` describes
-    piece: int  # the one to be placed next
-    lines: int
+    view: rendering.Scene  # its board is coloured, as `rendering` describes
     lost: bool
+
+    @property
+    def lines(self) -> int:
+        return self.view.lines
 
 
 def watch(
@@ -66,23 +68,27 @@ def scenes(policy: Policy, rules: Rules, seed: int, max_pieces: int | None) -> I
     """The first scoring game of this seed: a scene for each placement, and one more when it clears rows."""
     referee, landings = Referee(policy, rules, 1), Simulator(rules, ["landing_height"])
     game = referee.deal(1, seed)
-    state = game.states[0]  # a view, which each move changes
     colours = np.zeros((4 + rules.height, rules.width), np.uint8)  # with room for a piece that sticks out
-    yield Scene(colours[4:].copy(), int(state["piece"]), 0, False)
+
+    def view() -> rendering.Scene:
+        return rendering.scene(GameState(rules, game.states.tobytes()))._replace(board=colours[4:].copy())
+
+    yield Scene(before := view(), False)
     for _ in count() if max_pieces is None else range(max_pieces):
-        piece, before = int(state["piece"]), int(state["lines"])
+        in_hand = landings.pieces_in_hand(game.states)[0]
         middles = landings.afterstates(game.states, boards=False).features[0, :, 0]
         (action,) = referee.move(game, np.arange(1))
         if not game.masked[0]:
-            shape, column = rules.placements(piece)[action]
+            hand, placement = divmod(action, rules.most_placements)
+            shape, column = rules.placements(in_hand[hand])[placement]
             top = len(colours) - int(middles[action] + (len(shape) + 1) / 2)
-            colours[top : top + len(shape), column : column + shape.shape[1]] += shape * (2 + piece)
-        following, lines = int(state["piece"]), int(state["lines"])
-        if lines > before:
-            yield Scene(colours[4:].copy(), following, before, False)
-            colours = np.pad(colours[~colours.all(1)], ((lines - before, 0), (0, 0)))
-        yield Scene(colours[4:].copy(), following, lines, bool(state["lost"]))
-        if state["lost"]:
+            colours[top : top + len(shape), column : column + shape.shape[1]] += shape * np.uint8(2 + in_hand[hand])
+        if cleared := view().lines - before.lines:
+            yield Scene(view()._replace(lines=before.lines, score=before.score), False)
+            colours = np.pad(colours[~colours.all(1)], ((cleared, 0), (0, 0)))
+        before, lost = view(), bool(game.states["lost"][0])
+        yield Scene(before, lost)
+        if lost:
             return
 
 
@@ -94,14 +100,15 @@ def show(game: Iterable[Scene], fps: float) -> Scene:
     cells = [(" .", "bright_black"), ("██", ""), *(("██", colour) for colour in rendering.PIECE_COLOURS)]
     with Live(auto_refresh=False) as live:
         for scene in game:
+            plain, board = rendering.text(*scene.view), scene.view.board
             if live.console.is_terminal:
-                rows = (Text.assemble("│", *(cells[cell] for cell in row), "│") for row in scene.board)
-                head = Text.assemble(
-                    "piece ", (PIECES[scene.piece], cells[2 + scene.piece][1]), f"  lines {scene.lines:,}"
-                )
-                live.update(Text("\n").join([head, *rows, Text(f"└{'──' * scene.board.shape[1]}┘")]), refresh=True)
+                head = Text(plain.partition("\n")[0])
+                for letter, colour in zip(PIECES, rendering.PIECE_COLOURS, strict=True):
+                    head.highlight_words([letter], colour)
+                rows = (Text.assemble("│", *(cells[cell] for cell in row), "│") for row in board)
+                live.update(Text("\n").join([head, *rows, Text(f"└{'──' * board.shape[1]}┘")]), refresh=True)
             else:
-                print(rendering.text(*scene[:3]), flush=True)
+                print(plain, flush=True)
             time.sleep(1 / fps)
     return scene
 
@@ -112,11 +119,11 @@ def save_clip(game: Iterable[Scene], path: str | os.PathLike[str], fps: float) -
 
     played = list(game)
     # One palette, from a picture with every colour in it, so that a frame stores only the cells that change.
-    sample = np.resize(np.arange(2, 9, dtype=np.uint8), played[0].board.shape)
+    sample = np.resize(np.arange(2, 9, dtype=np.uint8), played[0].view.board.shape)
     sample[0] = 0
     palette = Image.fromarray(rendering.picture(sample, 0, 1_234_567_890)).quantize(128, Image.Quantize.MAXCOVERAGE)
     frames = (
-        Image.fromarray(rendering.picture(*scene[:3])).quantize(palette=palette, dither=Image.Dither.NONE)
+        Image.fromarray(rendering.picture(*scene.view)).quantize(palette=palette, dither=Image.Dither.NONE)
         for scene in played
     )
     clip = io.BytesIO()

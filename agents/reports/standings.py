@@ -43,6 +43,8 @@ class Standing(NamedTuple):
     iqm: float  # the interquartile mean of the replications' scores, and its bootstrap interval
     iqm_low: float
     iqm_high: float
+    mean_points: float  # NaN unless the rules have a scoring
+    points_std_error: float
     fixed: bool = False  # a policy that does not learn, whose replications are only further games
 
     @property
@@ -56,6 +58,7 @@ def standing(label: str, curve: Curve, first: Curve) -> Standing:
     scores = [point.mean_lines for point in finals]
     difference, basis = _difference(curve, first)
     middle = interquartile_mean(scores)
+    points, points_error = curve.final_points()
     return Standing(
         label,
         float(np.mean(scores)),
@@ -74,6 +77,8 @@ def standing(label: str, curve: Curve, first: Curve) -> Standing:
         iqm=middle.estimate,
         iqm_low=middle.low,
         iqm_high=middle.high,
+        mean_points=points,
+        points_std_error=points_error,
     )
 
 

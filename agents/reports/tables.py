@@ -25,7 +25,19 @@ def caption(rules: Rules) -> str:
 
 def cells(standings: Sequence[Standing]) -> Rows:
     """The header, and a row for each agent."""
-    rows = [["agent", "lines", "IQM [95%]", "less the first [95%]", "runs", "calls", "seconds"]]
+    has_points = not all(math.isnan(own.mean_points) for own in standings)
+    rows = [
+        [
+            "agent",
+            *(["points"] if has_points else []),
+            "lines",
+            "IQM [95%]",
+            "less the first [95%]",
+            "runs",
+            "calls",
+            "seconds",
+        ]
+    ]
     for own in standings:
         mean = format_score(own.mean_lines, own.std_error, own.is_lower_bound)
         middle = format_score(own.iqm, math.nan, own.is_lower_bound)
@@ -36,7 +48,18 @@ def cells(standings: Sequence[Standing]) -> Rows:
             difference = _number(own.difference, own.difference, "+")
             difference += _interval(own.difference_low, own.difference_high, own.difference, "+")
         effort = ["", ""] if own.fixed else [f"{own.calls:,.0f}", f"{own.seconds:.2f}"]
-        rows.append([own.agent, mean, middle, difference, f"{own.replications:,}", *effort])
+        points = format_score(own.mean_points, own.points_std_error, own.is_lower_bound)
+        rows.append(
+            [
+                own.agent,
+                *(["" if math.isnan(own.mean_points) else points] if has_points else []),
+                mean,
+                middle,
+                difference,
+                f"{own.replications:,}",
+                *effort,
+            ]
+        )
     return rows
 
 

@@ -1,6 +1,7 @@
 """Scores a policy on whole games."""
 
 import dataclasses
+import math
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,14 +15,17 @@ from agents.policies.base import Policy
 from agents.policies.function import PolicyFunction, as_policy
 from agents.scoring.capped import whole_game_mean
 from agents.scoring.referee import Games, Referee
-from agents.scoring.statistics import Interval, format_score, standard_error
+from agents.scoring.statistics import Interval, format_scores, standard_error
 from regression.progress import Advance, duration, optional_progress
 from regression.replications.workers import Result, Workers
 from tetris_gym import Rules
 from tetris_gym.features import Features
 from tetris_gym.rules import NO_CAP, whole_number
+from tetris_gym.states import points
 
 LONG_GAMES_ADVICE = "Games can last for hours on tall boards: `estimate` takes seconds, and --max-pieces caps them"
+ENDLESS_GAMES_ADVICE = "Under these rules a game may never end: --max-pieces caps it"
+SEQUENCE_NOTE = "Every game has the same sequence of pieces, so the error says nothing of other sequences"
 _AT_ONCE = 2048  # games in play
 _ROUND_SECONDS = 0.25
 _LONG_WAIT_SECONDS = 300
@@ -34,6 +38,7 @@ class Evaluation:
 
     rules: Rules
     lines: NDArray[np.int64]
+    points: NDArray[np.float64]  # the rewards: the lines again, unless the rules have another scoring
     placed: NDArray[np.int64]  # pieces
     capped: NDArray[np.bool_]  # stopped by `max_pieces`, so that the mean is too low
     masked: NDArray[np.bool_]  # lost by playing a masked action
@@ -54,6 +59,14 @@ class Evaluation:
     @property
     def std_error(self) -> float:
         return standard_error(self.lines)
+
+    @property
+    def mean_points(self) -> float:
+        return float(self.points.mean())
+
+    @property
+    def points_std_error(self) -> float:
+        return standard_error(self.points)
 
     @property
     def capped_games(self) -> int:
@@ -78,18 +91,28 @@ class Evaluation:
         return self.whole_game_mean.ends
 
     def summary(self) -> dict[str, Any]:
-        names = ["mean_lines", "std_error", "games", "capped_games", "masked_games"]
+        names = ["mean_lines", "std_error", "mean_points", "points_std_error", "games", "capped_games", "masked_games"]
         names += ["lines_per_lost_game", "lines_per_lost_game_interval", "pieces", "seconds"]
         return {**{name: getattr(self, name) for name in names}, "rules": dataclasses.asdict(self.rules)}
 
     def __str__(self) -> str:
         count = f"{self.games:,} game{'s' * (self.games > 1)}"
-        lines = [f"{format_score(self.mean_lines, self.std_error)} lines over {count} ({self.rules})"]
+        # Where every game is capped, the cap sets the mean, and a small error would look like precision.
+        errors = (math.nan, math.nan) if self.capped.all() else (self.std_error, self.points_std_error)
+        score = format_scores(self.rules, self.mean_lines, errors[0], self.mean_points, errors[1])
+        lines = [f"{score} over {count} ({self.rules})"]
+        if self.rules.randomizer == "sequence":
+            lines.append(SEQUENCE_NOTE)
         if self.capped_games:
             lines.append(describe_capping(self.capped_games, self.whole_game_mean))
         if self.masked_games:
             lines.append(f"{self.masked_games:,} were lost by playing a masked action: does the policy use the mask?")
         return "\n".join(lines)
+
+
+def may_never_end(rules: Rules) -> bool:
+    """Whether the rules lack the chance runs of S and Z that end ordinary games."""
+    return rules.randomizer == "sequence" or not {"S", "Z"} <= set(rules.tetrominoes)
 
 
 def describe_capping(capped_games: int, whole_games: Interval) -> str:
@@ -135,7 +158,9 @@ def evaluate(
     cap = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
     dealt = referee.deal(games, seed, replication)
 
-    advice = LONG_GAMES_ADVICE if max_pieces is None else ""
+    advice = (
+        "" if max_pieces is not None else ENDLESS_GAMES_ADVICE if may_never_end(referee.rules) else LONG_GAMES_ADVICE
+    )
     start = time.perf_counter()
     with optional_progress(progress, "Games", games, advice) as advance:
         if scheduler is None:
@@ -148,7 +173,8 @@ def evaluate(
 def _play_out(referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:
     """Play in short rounds, between which new games replace those that ended, and progress is shown."""
     count, begun, live = len(games.states), 0, np.arange(0)
-    pieces_in_a_round, pace = 16_384.0, _Pace(count, cap)
+    pieces_in_a_round = 16_384.0
+    pace = _Pace(count, cap, "--max-pieces caps them" if may_never_end(referee.rules) else "`estimate` is far quicker")
     while len(live) or begun < count:
         joining = np.arange(begun, min(begun + _AT_ONCE - len(live), count))
         live, begun = np.concatenate([live, joining]), begun + len(joining)
@@ -166,13 +192,15 @@ def _play_out(referee: Referee, games: Games, cap: int, advance: Advance | None)
         if advance:
             advance(int(over.sum()), pace.note(int((placed - before).sum()), int(lost.sum()), int(over.sum())))
     states = games.states
-    return {"lines": states["lines"].copy(), "placed": games.placed, "capped": ~states["lost"], "masked": games.masked}
+    scores = {"lines": states["lines"].copy(), "points": points(states)}
+    return scores | {"placed": games.placed, "capped": ~states["lost"], "masked": games.masked}
 
 
 class _Pace:
     """How long the games will take. A game that goes on has about as far to go as a new one, whatever its age."""
 
-    def __init__(self, games: int, cap: int) -> None:
+    def __init__(self, games: int, cap: int, remedy: str) -> None:
+        self.remedy = remedy
         self.unfinished, self.cap, self.most_pieces = games, cap, games * cap
         self.pieces = self.lost = 0
         self.began = time.perf_counter()
@@ -186,7 +214,7 @@ class _Pace:
         until_capped = min(self.unfinished * self.cap, self.most_pieces - self.pieces)
         seconds = min(until_lost, until_capped) * (time.perf_counter() - self.began) / max(self.pieces, 1)
         hedge = "about" if self.lost or until_capped < until_lost else "no game lost yet, so probably over"
-        remedy = ": `estimate` is far quicker" if seconds > _LONG_WAIT_SECONDS and self.cap == NO_CAP else ""
+        remedy = f": {self.remedy}" if seconds > _LONG_WAIT_SECONDS and self.cap == NO_CAP else ""
         return f"{self.pieces:,} pieces, {hedge} {duration(seconds)} left{remedy}"
 
 

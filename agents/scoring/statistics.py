@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tetris_gym import Rules
+
 Values = Sequence[float] | NDArray[Any]
 
 _BOOTSTRAP_VALUES = 1 << 20  # in memory at once
@@ -71,6 +73,14 @@ def format_score(mean: float, error: float, capped: bool = False) -> str:
     digits = 1 if abs(mean) < 100 and not error >= 10 else 0
     text = f"{mean:,.{digits}f}" if math.isnan(error) else f"{mean:,.{digits}f} ± {error:,.{digits}f}"
     return f"≥ {text}" if capped else text
+
+
+def format_scores(
+    rules: Rules, lines: float, lines_error: float, points: float, points_error: float, capped: bool = False
+) -> str:
+    """The lines, and beside them the points where the rules have a scoring."""
+    text = f"{format_score(lines, lines_error, capped)} lines"
+    return text if rules.scoring == "lines" else f"{text} and {format_score(points, points_error, capped)} points"
 
 
 def without_nan(summary: dict[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.reports.curves import Curve
-from agents.scoring.games import describe_capping
-from agents.scoring.statistics import Interval, format_score, standard_error
+from agents.scoring.games import SEQUENCE_NOTE, describe_capping
+from agents.scoring.statistics import Interval, format_scores, standard_error
 from agents.training.finals import Final
 from tetris_gym import Rules
 
@@ -30,6 +30,7 @@ class Training:
     figures: dict[str, float]  # means over replications
     whole_game_mean: Interval  # an estimate, where games were capped
     first_std_error: float  # of the first replication's own score
+    first_points_std_error: float
     reused: int = 0  # replications that the folder already held
     provenance: str | None = None  # what to know of those, if they come from an earlier release
 
@@ -61,6 +62,16 @@ class Training:
         return standard_error(self.scores) if len(self.lines) > 1 else self.first_std_error
 
     @property
+    def mean_points(self) -> float:
+        return self.mean_lines if self.rules.scoring == "lines" else self.curve.final_points()[0]
+
+    @property
+    def points_std_error(self) -> float:
+        if self.rules.scoring == "lines":
+            return self.std_error
+        return self.curve.final_points()[1] if len(self.lines) > 1 else self.first_points_std_error
+
+    @property
     def std_error_over(self) -> str:
         if len(self.lines) > 1:
             return "replications"
@@ -77,6 +88,8 @@ class Training:
             "mean_lines": self.mean_lines,
             "std_error": self.std_error,
             "std_error_over": self.std_error_over,
+            "mean_points": self.mean_points,
+            "points_std_error": self.points_std_error,
             "replications": len(self.lines),
             "games": self.lines.shape[1],
             "score": "estimate" if self.estimated else "games",
@@ -94,9 +107,10 @@ class Training:
 
     def __str__(self) -> str:
         replications, games = self.lines.shape
-        score = format_score(self.mean_lines, self.std_error, self.unconverged > 0)
+        scores = self.mean_lines, self.std_error, self.mean_points, self.points_std_error
+        score = format_scores(self.rules, *scores, self.unconverged > 0)
         scored = ", each an estimate" if self.estimated else f" of {games:,} games"
-        lines = [f"{score} lines over {replications:,} replication{'s' * (replications > 1)}{scored} ({self.rules})"]
+        lines = [f"{score} over {replications:,} replication{'s' * (replications > 1)}{scored} ({self.rules})"]
         if replications > 1:
             lines.append("The standard error is over the replications")
         elif not math.isnan(self.std_error):
@@ -105,6 +119,8 @@ class Training:
             lines.append(f"{self.unconverged:,} did not converge, and count with a lower bound: raise --max-pieces")
         if self.capped_games:
             lines.append(describe_capping(self.capped_games, self.whole_game_mean))
+        if self.rules.randomizer == "sequence":
+            lines.append(SEQUENCE_NOTE)
         if self.provenance:
             lines.append(self.provenance)
         return "\n".join(lines)

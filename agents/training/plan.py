@@ -1,6 +1,7 @@
 """One run of `train`: its checks, its replications, and their scores."""
 
 import dataclasses
+import math
 import os
 import sys
 from contextlib import nullcontext
@@ -13,6 +14,7 @@ from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.policies.files import decode_policy, missing_code
 from agents.reports.curves import Curve, Point
+from agents.scoring.games import may_never_end
 from agents.scoring.statistics import UNKNOWN, Interval, mean_interval, standard_error
 from agents.training.finals import Carried, Final
 from agents.training.folder import TrainingFolder, snapshot_name
@@ -71,7 +73,8 @@ class Plan:
 
     def carry_out(self, description: str) -> Training:
         plays_whole_games = self.terms.score == "games" and self.terms.max_pieces is None
-        advice = "If whole games take too long, give --score estimate" if plays_whole_games else ""
+        remedy = "--max-pieces" if may_never_end(self.terms.rules) else "--score estimate"
+        advice = f"If whole games take too long, give {remedy}" if plays_whole_games else ""
         if self._chose_estimates:
             note = f"{description}: whole games would take hours under these rules, so the scores are estimates"
             print(printable(note), file=sys.stderr)
@@ -100,7 +103,7 @@ class Plan:
         """Whole games, unless they would be very long. A folder that has played them keeps them."""
         finals = [result["curve"][-1] for result in self.replications.results.values()]
         has_played_them = any(not final.get("precision") and not final["capped_games"] for final in finals)
-        if self.terms.max_pieces is not None or has_played_them:
+        if self.terms.max_pieces is not None or has_played_them or self.terms.rules.randomizer == "sequence":
             return "games"
         return "estimate" if has_long_games(self.terms.rules, self.learner.long_game_pieces) else "games"
 
@@ -170,6 +173,7 @@ class Plan:
             {name: float(np.mean(values)) for name, values in figures.items()},
             _whole_game_mean(results),
             results[0].get("std_error", standard_error(results[0]["lines"])),
+            results[0].get("points_std_error", math.nan),
             self.replications.reused,
             self.replications.provenance,
         )

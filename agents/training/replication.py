@@ -32,6 +32,7 @@ class StoredReplication(TypedDict):
     policy: dict[str, Any] | None  # the final one, unless it cannot be saved
     lines: list[int]  # of its scoring games; none for an estimate
     std_error: NotRequired[float]  # of those games, or of the estimate
+    points_std_error: NotRequired[float]
     whole_game_mean: NotRequired[tuple[float, float, float]]  # their `Interval`
     figures: dict[str, float]
     tables: dict[str, list[list[Any]]]
@@ -115,7 +116,7 @@ class Replicate:
         return result
 
     def _checked(self, outcome: Any) -> tuple[Policy, int]:
-        policy, calls = outcome if isinstance(outcome, tuple | list) and len(outcome) == 2 else (None, None)
+        policy, calls = outcome if isinstance(outcome, tuple | list) and len(outcome) == 2 else (outcome, None)
         if not isinstance(calls, int | float | np.number) or not 0 <= calls < 1e18:
             raise Refusal(f"{self.learner.name} must yield a policy and its calls so far, not {outcome!r:.80}")
         features = getattr(self.learner, "features", "bcts")

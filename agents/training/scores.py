@@ -39,6 +39,8 @@ class Terms:
     def __post_init__(self) -> None:
         self.seed = whole_number("seed", self.seed, 0, MAX_SEED)
         check_settings(self)
+        if self.score == "estimate" and self.rules.randomizer == "sequence":
+            raise Refusal("a sequence has no chance in it, so there is nothing to estimate: give --score games")
 
     def asked(self, final: bool) -> dict[str, Any]:
         """How a checkpoint is to be scored, as its stored point records it."""
@@ -73,18 +75,28 @@ class Terms:
             played = evaluate(policy, asked["games"], self.seed, max_pieces=self.max_pieces, **shared)
             point = {"mean_lines": played.mean_lines, "capped_games": played.capped_games, "unconverged": 0}
             details = {"lines": played.lines, "whole_game_mean": played.whole_game_mean, "std_error": played.std_error}
-            return point | asked, details
+            return self._with_points(point | asked, details, played)
         from agents.scoring.splitting import estimate  # which `--help` need not wait for
 
         limit = self.max_pieces or ESTIMATE_PIECES
         found = estimate(policy, precision=self.precision, seed=self.seed, max_pieces=limit, **shared)
         mean = found.mean_lines if found.converged else found.at_least
         point = {"mean_lines": mean, "capped_games": 0, "unconverged": int(not found.converged)}
-        return point | asked, {"lines": [], "whole_game_mean": [math.nan] * 3, "std_error": found.std_error}
+        details = {"lines": [], "whole_game_mean": [math.nan] * 3, "std_error": found.std_error}
+        return self._with_points(point | asked, details, found)
+
+    def _with_points(
+        self, point: dict[str, Any], details: dict[str, Any], scored: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        if self.rules.scoring == "lines":
+            return point, details
+        return point | {"mean_points": scored.mean_points}, details | {"points_std_error": scored.points_std_error}
 
 
 @functools.cache
 def has_long_games(rules: Rules, pieces: int) -> bool:
-    """Whether BCTS loses fewer than a quarter of its games within so many pieces."""
+    """Whether BCTS loses fewer than a quarter of its games within so many pieces, or as much work under a preview."""
+    if rules.preview:
+        pieces //= rules.actions * (1 + rules.hold)
     trial = evaluate(published("bcts"), _TRIAL_GAMES, rules=rules, max_pieces=pieces)
     return trial.capped_games > 0.75 * _TRIAL_GAMES

@@ -26,6 +26,7 @@ class StoredPoint(TypedDict):
     seconds: float
     mean_lines: float
     capped_games: int
+    mean_points: NotRequired[float]  # where the rules have a scoring
     games: NotRequired[int]
     max_pieces: NotRequired[int | None]
     precision: NotRequired[float | None]  # that was asked of an estimate

@@ -1,4 +1,7 @@
-"""The loops of the generative model. Each releases the GIL; `states` is a state array viewed as rows of bytes."""
+"""The loops of the generative model. Each releases the GIL; `states` is a state array viewed as rows of bytes.
+
+Those that may look ahead return the number of looks at a second piece.
+"""
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
@@ -114,8 +117,7 @@ def shortlist(
     cdef int action = -1, hand, placement
     cdef bint by_scan = one_scan_ranks(spec, look_ahead)
     scale_weights(spec, &weights[0], scaled)
-    if not by_scan:
-        order(engine, states, pieces, actions, weights, look_ahead)
+    looks = 0 if by_scan else order(engine, states, pieces, actions, weights, look_ahead)
     with nogil:
         for i in range(states.shape[0]):
             if not read_with_piece(engine, &states[i, 0], pieces[i], &game):
@@ -140,6 +142,7 @@ def shortlist(
                 )
                 memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
                 write_features_of(spec, table, placement, &features[i, rank, 0])
+    return looks
 
 
 def order(
@@ -153,7 +156,7 @@ def order(
     cdef Turn turns[OWN_BATCH]
     cdef Rating ratings[OWN_BATCH]
     cdef Py_ssize_t sources[OWN_BATCH]
-    cdef Py_ssize_t waiting = 0
+    cdef Py_ssize_t waiting = 0, looks = 0
     cdef Rating* rating
     cdef int i, count, rank
     scale_weights(spec, &weights[0], scaled)
@@ -166,7 +169,7 @@ def order(
                     sources[count] = waiting
                     count += 1
                 waiting += 1
-            rate_games(engine, turns, count, look_ahead, ratings)
+            looks += rate_games(engine, turns, count, look_ahead, ratings)
             for i in range(count):
                 rating = ratings + i * spec.hands
                 for rank in range(actions.shape[1]):
@@ -175,6 +178,7 @@ def order(
                         break
                     actions[sources[i], rank] = turns[i].action
                     rating[hand_of(spec, turns[i].action)].safe_bits ^= 1ULL << placement_of(spec, turns[i].action)
+    return looks
 
 
 def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] actions, int64_t[::1] lines):
@@ -207,7 +211,7 @@ def play(
     cdef Seat seats[OWN_BATCH]
     cdef Turn turns[OWN_BATCH]
     cdef Seat* seat
-    cdef Py_ssize_t waiting = 0
+    cdef Py_ssize_t waiting = 0, looks = 0
     cdef int i, playing = 0, seat_count = OWN_BATCH // spec.hands if spec.has_own else SEATS
     cdef bint by_scan = one_scan_ranks(spec, look_ahead)
     with nogil:
@@ -226,7 +230,7 @@ def play(
             if by_scan:
                 kernel.choose_all(spec, turns, playing)
             else:
-                choose_moves(engine, turns, playing, look_ahead)
+                looks += choose_moves(engine, turns, playing, look_ahead)
             # Make the moves. A game that is over gives its seat to the last one.
             for i in range(playing - 1, -1, -1):
                 seat = &seats[i]
@@ -242,17 +246,18 @@ def play(
                 playing -= 1
                 if i < playing:
                     seats[i] = seats[playing]
+    return looks
 
 
 cdef inline int choose_and_scan(
-    Engine engine, const Game* game, const float* weights, bint look_ahead, Table* table
+    Engine engine, const Game* game, const float* weights, bint look_ahead, Table* table, Py_ssize_t* looks
 ) except -2 nogil:
     """The best action, or -1 where none is safe. The table gets the scan of the piece that it plays."""
     cdef Turn turn
     if one_scan_ranks(engine.spec, look_ahead):
         return engine.kernel.scan(engine.spec, &game.board, game.status.piece, weights, table)
     seat_turn(game, weights, &turn)
-    choose_moves(engine, &turn, 1, look_ahead)
+    looks[0] += choose_moves(engine, &turn, 1, look_ahead)
     cdef int piece = piece_in_hand(&game.status, hand_of(engine.spec, turn.action))
     engine.kernel.scan(engine.spec, &game.board, piece, NULL, table)
     return turn.action
@@ -273,7 +278,7 @@ def rollouts(
     cdef Table later[2]  # the scan that finds a loss must not overwrite the last placement's features
     cdef Table* table
     cdef Table* opening
-    cdef Py_ssize_t i, repeat
+    cdef Py_ssize_t i, repeat, looks = 0
     cdef int candidate, action, following, pieces, lines
     cdef double total, worth
     scale_weights(spec, &weights[0], scaled)
@@ -302,7 +307,7 @@ def rollouts(
                         if pieces == length:
                             judge(spec, kernel, &game)
                             break
-                        following = choose_and_scan(engine, &game, scaled, look_ahead, &later[pieces & 1])
+                        following = choose_and_scan(engine, &game, scaled, look_ahead, &later[pieces & 1], &looks)
                         if following < 0:
                             game.status.lost = True
                             break
@@ -311,3 +316,4 @@ def rollouts(
                     placed[i, candidate, repeat] = pieces
                     write_state(spec, &game, &ends[i, candidate, repeat, 0])
                     write_features_of(spec, table, placement_of(spec, action), &features[i, candidate, repeat, 0])
+    return looks

@@ -7,6 +7,7 @@ from tetris_gym.engine.layout cimport Rating, Spec, Turn, lowest_bit
 
 
 # Both take at most OWN_BATCH // hands turns, each with its `status`. A game has a rating for each hand.
+# They return the number of looks at a second piece.
 cdef int rate_games(Engine engine, const Turn* turns, int count, bint look_ahead, Rating* ratings) except -1 nogil
 cdef int choose_moves(Engine engine, Turn* turns, int count, bint look_ahead) except -1 nogil
 

@@ -39,7 +39,10 @@ cdef int choose_placements(Engine engine, Turn* turns, int count) except -1 nogi
 
 
 cdef int add_next_utility(Engine engine, const Turn* turn, int hand, Rating* rating) except -1 nogil:
-    """utility(first) += the greatest utility(second) of any shown piece that can follow, or -inf if none is safe."""
+    """utility(first) += the greatest utility(second) of any shown piece that can follow, or -inf if none is safe.
+
+    Returns the number of looks at a second piece.
+    """
     cdef Board boards[MAX_ACTIONS]
     cdef Turn seconds[2 * MAX_ACTIONS]
     cdef int pieces[2]
@@ -65,12 +68,12 @@ cdef int add_next_utility(Engine engine, const Turn* turn, int hand, Rating* rat
         rating.utility[lowest_bit(left)] += best
         left &= left - 1
         count += known
-    return 0
+    return count
 
 
 cdef int rate_games(Engine engine, const Turn* turns, int count, bint look_ahead, Rating* ratings) except -1 nogil:
     cdef Turn by_hand[OWN_BATCH]
-    cdef int i, hand, hands = engine.spec.hands
+    cdef int i, hand, hands = engine.spec.hands, looks = 0
     for i in range(count):
         for hand in range(hands):
             by_hand[i * hands + hand] = turns[i]
@@ -79,14 +82,14 @@ cdef int rate_games(Engine engine, const Turn* turns, int count, bint look_ahead
     if look_ahead and engine.spec.preview:
         for i in range(count):
             for hand in range(hands):
-                add_next_utility(engine, turns + i, hand, ratings + i * hands + hand)
-    return 0
+                looks += add_next_utility(engine, turns + i, hand, ratings + i * hands + hand)
+    return looks
 
 
 cdef int choose_moves(Engine engine, Turn* turns, int count, bint look_ahead) except -1 nogil:
     cdef Rating ratings[OWN_BATCH]
     cdef int i, hands = engine.spec.hands
-    rate_games(engine, turns, count, look_ahead, ratings)
+    cdef int looks = rate_games(engine, turns, count, look_ahead, ratings)
     for i in range(count):
         choose_best(engine.spec, ratings + i * hands, hands, turns + i)
-    return 0
+    return looks

@@ -61,7 +61,7 @@ class CBMPI(Learner):
         for iteration in range(1, self.iterations + 1):
             rng = run.rng("iteration", iteration)
             states = pool[rng.choice(len(pool), self.states, replace=False)]
-            greedy = simulator.shortlist(states, weights, 1)
+            greedy = simulator.shortlist(states, weights, 1, look_ahead=False)
 
             loss, greedy_values = Regret(run.jobs), np.empty(self.states)
             size = _AT_ONCE // self.rollouts
@@ -74,7 +74,7 @@ class CBMPI(Learner):
 
             # The value step makes no calls: the rollouts of the policy's own action go on for m steps after it.
             if self.learns_values:
-                returns = greedy_values - greedy.lines[:, 0]
+                returns = greedy_values - np.take(run.rules.rewards, greedy.lines[:, 0])
                 value = ValueFunction.fit(run.rules, greedy.rows[:, 0], greedy.features[:, 0], returns)
 
             # The greedy step. The exact minimum follows the rollouts' noise, so the search is short and narrows.
@@ -90,8 +90,8 @@ class CBMPI(Learner):
         value: ValueFunction | None,
         rng: np.random.Generator,
     ) -> Floats:
-        """Q by state and action: the lines of m + 1 pieces and the value of the last afterstate, over M rollouts."""
-        rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng)
+        """Q by state and action: the rewards of m + 1 pieces and the value of the last afterstate, over M rollouts."""
+        rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng, look_ahead=False)
         if value is None:
             return rollouts.returns.mean(-1)
         # An afterstate's value allows for the chance that the next piece loses, so only an earlier loss cancels it.

@@ -24,7 +24,7 @@ def sample_start_states(rules: Rules, count: int, heights: Heights, rng: np.rand
     seen, kept = np.empty((_STEPS, _GAMES), games.dtype), []
     for _ in range(math.ceil(count / _KEPT[heights])):
         for step in range(_STEPS):
-            games, _ = simulator.play(games, bcts.weights, 1)
+            games, _ = simulator.play(games, bcts.weights, 1, look_ahead=False)
             if lost := int(games["lost"].sum()):
                 games[games["lost"]] = simulator.new_games(lost, rng)
             seen[step] = games

@@ -83,7 +83,10 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
     def _build_mlp_extractor(self) -> None:
         space = self.observation_space
         if not isinstance(space, Box) or len(space.shape) != 2:
-            raise Refusal(f'AfterstatePolicy needs observation="features", not a space of shape {space.shape}')
+            raise Refusal(
+                f'AfterstatePolicy needs observation="features", not a space of shape {space.shape}. Under a preview,'
+                ' wrap the environment in VecExtractDictObs(env, "features")'
+            )
         self.mlp_extractor = AfterstateNetworks(space)
 
     def _build(self, lr_schedule: Schedule) -> None:

@@ -4,9 +4,10 @@ import time
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecExtractDictObs
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from agents.policies.base import feature_table
 from tetris_gym.sb3 import TetrisVecEnv
 from tetris_gym.states import blank_states
 
@@ -18,11 +19,11 @@ class TrainingGames(VecEnvWrapper):
     """A good policy loses once in thousands of pieces, which leaves PPO nearly nothing to learn from.
 
     So the first `drills` games are drills. One begins where another, ordinary game recently stood four fifths high,
-    with fresh pieces, and ends when it is lost or its board is down to two fifths.
+    with fresh pieces, and ends when it is lost or its board is down to two fifths. The actor sees no queue.
     """
 
     def __init__(self, env: TetrisVecEnv, reward: str, drills: int, rng: np.random.Generator) -> None:
-        super().__init__(env)
+        super().__init__(VecExtractDictObs(env, "features") if env.games.rules.preview else env)
         self.games, self.reward, self.drills, self.rng = env.games, reward, drills, rng
         self.high_boards = blank_states(self.games.rules, 0)
         self.steps, self.cpu_seconds = 0, 0.0
@@ -49,7 +50,7 @@ class TrainingGames(VecEnvWrapper):
                     for game in over[~done[over]]:
                         infos[game] |= {"TimeLimit.truncated": True, "terminal_observation": observations[game]}
                 states[over] = self.games.simulator.reseed(self.rng.choice(self.high_boards, len(over)), self.rng)
-                observations, _ = self.games.restore_state(snapshot._replace(data=states.tobytes()))
+                observations = feature_table(self.games.restore_state(snapshot._replace(data=states.tobytes()))[0])
                 done[over] = True
         self.cpu_seconds += time.thread_time() - start
         return observations, rewards, done, infos

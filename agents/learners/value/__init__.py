@@ -53,7 +53,7 @@ class ValueIteration(Learner):
         caution: How much worse it is to underrate a risk than to overrate it; 0 is squared error.
         foresight: In play, look a piece deeper where the risk is this much above the empty board's, in logs.
         afresh: The share of the games that begin again on an empty board when lost, and not on another game's.
-        scrolling: Let the network see rows from the lowest column, not from the floor. It helps where dead rows pile up.
+        scrolling: The network sees rows from the lowest column, not from the floor: for games where dead rows pile up.
     """
 
     iterations: int = 100
@@ -124,11 +124,16 @@ class ValueIteration(Learner):
                     # v(s) = log(discount × the mean over pieces of exp(v of the best afterstate))
                     targets = np.log(self.discount * np.exp(values).mean(1))
                     for boards in _both_ways(games, plain.width) if is_symmetric else [games]:
-                        run.log(loss=network.fit(*patterns(simulator, boards, self.scrolling), targets, self._rate(sweep)))
+                        run.log(
+                            loss=network.fit(*patterns(simulator, boards, self.scrolling), targets, self._rate(sweep))
+                        )
                     games = self._play_on(simulator, games, pieces, actions, values, favour, rng)
                     policy = ValuePolicy(network.rounded(), self.candidates, plain, None, self.scrolling)
             done += 1
-            yield ValuePolicy(policy.layers, self.candidates, run.rules, self.foresight, self.scrolling), simulator.calls
+            yield (
+                ValuePolicy(policy.layers, self.candidates, run.rules, self.foresight, self.scrolling),
+                simulator.calls,
+            )
 
     def _rate(self, sweep: int) -> float:
         left = 1 - sweep / (self.iterations * SWEEPS)

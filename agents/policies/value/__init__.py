@@ -42,7 +42,9 @@ def layer_shapes(rules: Rules, hidden: Sequence[int], scrolling: bool = False) -
     return list(zip(inputs, [*hidden, 1], strict=True))
 
 
-def patterns(simulator: Simulator, states: States, scrolling: bool = False) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def patterns(
+    simulator: Simulator, states: States, scrolling: bool = False
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The network's inputs: the first layer's rows for all the boards, and where each board's begin, as in CSR."""
     return _compiled().list_patterns(simulator.engine, as_bytes(simulator.copy(states)), scrolling)
 

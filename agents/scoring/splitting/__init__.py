@@ -62,6 +62,8 @@ def estimate(
     player = as_policy(policy, rules, features, observation)
     refuse_memory(player, "estimate")
     rules = player.rules if rules is None else rules
+    if rules.randomizer == "sequence":
+        raise Refusal("a sequence has no chance in it, so there is nothing to estimate: `evaluate` plays its one game")
     if not isinstance(precision, int | float) or not 0 < precision < 1:
         raise Refusal(f"precision is the standard error over the mean, above 0 and below 1, not {precision!r}")
     limit = MAX_PIECES if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
@@ -131,7 +133,9 @@ class _Course:
         # With D losses, the Poisson mean is at most the 95% quantile of Gamma(D + 1): 3.0 if there were none.
         lines, losses, pieces = self.plain.totals()
         at_least = lines / float(gammaincinv(round(losses) + 1, 0.95))
-        return Estimate(rules, mean, mean * error, doubt, method, at_least, pieces, round(losses), self.pieces, seconds)
+        points = mean * leader.points_for_a_line()
+        scores = mean, mean * error, points, abs(points) * error
+        return Estimate(rules, *scores, doubt, method, at_least, pieces, round(losses), self.pieces, seconds)
 
     def _leader(self) -> Series:
         """The series that will give the answer."""

@@ -35,11 +35,12 @@ class Ensemble(NamedTuple):
 
 
 class Yield(NamedTuple):
-    """What some rounds came to. The lines and losses are weighted, and have an entry for each ensemble."""
+    """What some rounds came to. The lines, losses and points are weighted, and have an entry for each ensemble."""
 
     lines: Floats
     losses: Floats
     bursts: Floats  # the losses again, in no order, for each ensemble and each `BURST_PIECES`
+    points: Floats
     pieces: int
 
 
@@ -53,18 +54,22 @@ def play_rounds(
     weights = np.concatenate([ensemble.weights for ensemble in ensembles])
     starts = np.cumsum([0, *(len(ensemble.states) for ensemble in ensembles)])
     streams = np.array([ensemble.streams for ensemble in ensembles])
-    lines, placed = np.zeros(len(ensembles)), 0
+    lines, earned, placed = np.zeros(len(ensembles)), np.zeros(len(ensembles)), 0
+    has_points = rules.scoring != "lines"
     bursts = np.zeros((len(ensembles), math.ceil(rounds * pieces / BURST_PIECES)))
 
     for age in range(0, rounds * pieces, pieces):
-        # Every game gets a fresh future, its next piece included, so that copies part ways at once.
+        # Every game gets a fresh future, the piece shown last included, so that copies part ways at once.
         states["generator"] = draw(starts, streams[:, 1])
         states = simulator.deal_again(states)
         count, lines_before = len(states), states["lines"].copy()
+        points_before = states["score"].copy() if has_points else 0
         games = Games(states, draw(starts, streams[:, 2]), np.zeros(count, np.int64), np.zeros(count, bool))
         if len(live := np.flatnonzero(~states["lost"])):
             referee.play(games, live, pieces)
         lines += np.add.reduceat(weights * (states["lines"] - lines_before), starts[:-1])
+        if has_points:
+            earned += np.add.reduceat(weights * (states["score"] - points_before), starts[:-1])
         placed += int(games.placed.sum())
 
         # A lost game hands its weight to a new one. The piece after a round's last is dealt again, and loses nothing.
@@ -80,4 +85,6 @@ def play_rounds(
             states = states.take(parents)
 
     parts = zip(np.split(states, starts[1:-1]), np.split(weights, starts[1:-1]), streams, strict=True)
-    return [Ensemble(*part) for part in parts], Yield(lines, bursts.sum(1), bursts.ravel(), placed)
+    return [Ensemble(*part) for part in parts], Yield(
+        lines, bursts.sum(1), bursts.ravel(), earned if has_points else lines, placed
+    )

@@ -4,17 +4,19 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from agents.scoring.statistics import format_score
+from agents.scoring.statistics import format_scores
 from tetris_gym import Rules
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`mean_lines` and `std_error` are NaN unless it has `converged`."""
+    """The means and their errors are NaN unless it has `converged`."""
 
     rules: Rules
     mean_lines: float
     std_error: float
+    mean_points: float
+    points_std_error: float
     doubt: str | None  # why it has not converged
     method: str  # plain games, or splitting by some measure
     at_least: float  # the 95% lower bound on the mean that the plain games alone support
@@ -32,7 +34,8 @@ class Estimate:
 
     def __str__(self) -> str:
         if self.converged:
-            found = f"An estimated {format_score(self.mean_lines, self.std_error)} lines, by {self.method}"
+            score = format_scores(self.rules, self.mean_lines, self.std_error, self.mean_points, self.points_std_error)
+            found = f"An estimated {score}, by {self.method}"
         else:
             found = f"Not converged, so there is no estimate: {self.doubt}. Allow more pieces, or another measure"
         plain = f"{self.plain_pieces:,} pieces of plain games, with {self.plain_losses:,} lost"

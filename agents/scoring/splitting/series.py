@@ -27,6 +27,7 @@ class Stretch(NamedTuple):
     lines: Floats
     losses: Floats
     bursts: Floats
+    points: Floats
     pieces: int
 
 
@@ -68,6 +69,12 @@ class Series:
         lines = GAMES_IN_A_BIN * float(sum(stretch.lines.sum() for stretch in kept))
         losses = GAMES_IN_A_BIN * float(sum(stretch.losses.sum() for stretch in kept))
         return lines, losses, sum(stretch.pieces for stretch in kept)
+
+    def points_for_a_line(self) -> float:
+        """Far better known than the rate of losses, since every game clears lines."""
+        kept = self._kept()
+        lines = sum(stretch.lines.sum() for stretch in kept)
+        return float(sum(stretch.points.sum() for stretch in kept) / lines) if lines else 0.0
 
     def verdict(self) -> Verdict:
         kept = self._kept()

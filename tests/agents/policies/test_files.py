@@ -29,7 +29,7 @@ def test_a_stored_policy_still_opens_and_saves_alike(tmp_path):
 
 def test_a_saved_policy_brings_its_rules_as_defaults(capsys):
     rules = summary(capsys, "evaluate", FIXTURE, "--games", 2, "--height", 5)["rules"]
-    assert rules == {"width": 6, "height": 5, "randomizer": "bag", "overflow": "after_clear"}
+    assert Rules(**rules) == Rules(6, 5, "bag", "after_clear")
 
 
 def test_published_weights_belong_to_their_features():
@@ -52,7 +52,7 @@ def test_published_weights_belong_to_their_features():
         ({"features": ["holes", "hols"]}, "unknown feature 'hols'"),
         ({"kind": "os:system"}, "kind"),
         ({"rules": {"width": 10}}, "lacks the field 'height'"),
-        ({"format_version": 3}, "newer"),
+        ({"format_version": 4}, "newer"),
         ({"format": "stew-model"}, "not a stew-policy file"),
     ],
 )

@@ -253,3 +253,31 @@ def test_foresight_is_saved_in_a_version_that_older_readers_refuse(tmp_path):
 def test_the_first_releases_weights_score_as_they_did():
     assert evaluate(load_policy("value-v1"), 20, max_pieces=2000).lines.sum() == 15963
     assert sum(file.stat().st_size for file in SHIPPED.values()) < 3_000_000
+
+
+@pytest.mark.parametrize("rules", [Rules(4, 4), Rules(10, 20), Rules(16, 9)])
+def test_a_scrolling_network_equals_the_naive_one_and_saves(rules, tmp_path):
+    rng = np.random.default_rng(0)
+    layers = [rng.integers(-300, 300, shape, np.int16) for shape in layer_shapes(rules, [32], True)]
+    save_policy(ValuePolicy(layers, 3, rules, scrolling=True), tmp_path / "policy.json")
+    policy = load_policy(tmp_path)
+    simulator = policy.simulator(rules)
+    states = ragged_games(simulator, 40, 1)
+    states["rows"][:10] &= 0xFFFE  # an empty column, so that the view ends below the top
+    expected = [np.float32(naive_value.value(layers, board, True)) for board in simulator.boards(states).tolist()]
+    assert policy.values(simulator, states).tolist() == expected
+
+
+@pytest.mark.parametrize(("preview", "hold"), [(1, False), (1, True), (3, True)])
+def test_it_looks_one_shown_piece_ahead_and_uses_the_hold(preview, hold):
+    rules = Rules(6, 6, preview=preview, hold=hold)
+    policy = random_policy(rules, candidates=3)
+    simulator = policy.simulator(rules)
+    states = ragged_games(simulator, 20, 1)
+    states["held"] = np.arange(20) % 8 - 1 if hold else -1
+    expected = [
+        naive_value.choose_with_preview(policy, board, state["piece"], state["queue"], state["held"] if hold else None)
+        for board, state in zip(simulator.boards(states).tolist(), states, strict=True)
+    ]
+    assert policy.actions(simulator, states).tolist() == expected
+    assert (max(expected) >= rules.most_placements) == hold

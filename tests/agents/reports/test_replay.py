@@ -9,15 +9,15 @@ from agents.scoring.referee import Referee
 from tetris_gym import Rules
 
 
-@pytest.mark.parametrize("overflow", ["before_clear", "after_clear"])
+@pytest.mark.parametrize("others", [{}, {"overflow": "after_clear"}, {"preview": 2, "hold": True, "scoring": "nes"}])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_scenes_are_the_game_that_evaluate_plays(seed, overflow):
-    policy, rules = load_policy("bcts"), Rules(6, 5, overflow=overflow)
+def test_the_scenes_are_the_game_that_evaluate_plays(seed, others):
+    policy, rules = load_policy("bcts"), Rules(6, 4 if "hold" in others else 5, **others)
     *_, last = replay.scenes(policy, rules, seed, None)
     simulator = policy.simulator(rules)
     end, _ = simulator.play(Referee(policy, rules, 1).deal(1, seed).states, policy.weights)
     assert last.lost and last.lines == evaluate(policy, 1, seed, rules=rules).lines[0]
-    assert np.array_equal(last.board > 0, simulator.boards(end)[0])
+    assert np.array_equal(last.view.board > 0, simulator.boards(end)[0])
 
 
 @pytest.mark.parametrize("terminal", [False, True])
