@@ -77,7 +77,7 @@ def test_an_estimate_agrees_with_whole_games(rules, danger):
 
 
 def test_points_stand_beside_lines_in_a_comparison(capsys, tmp_path):
-    tokens = ("compare", "m-learning", "bcts", "--iterations", 2, "--height", 5, "--scoring", "-1,3,5,8")
+    tokens = ("compare", "m-learning", "bcts", "--iterations", 2, "--height", 5, "--scoring=-1,3,5,8")
     tokens += ("--games", 5, "--replications", 2, "--jobs", 1, "--out", tmp_path)
     rules = Rules(height=5, scoring=(-1, 3, 5, 8))
     scores = [evaluate(BCTS, 5, rules=rules, replication=index).mean_points for index in range(2)]

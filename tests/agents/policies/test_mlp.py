@@ -30,7 +30,8 @@ def test_the_stored_format_plays_as_it_reads_and_is_written_back_alike(tmp_path)
     naive = evaluate(lambda *batch: list(map(naive_action, *batch)), 200, rules=policy.rules, features=policy.features)
     assert found.pieces == naive.pieces and np.array_equal(found.lines, naive.lines) and found.lines.any()
     save_policy(policy, tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(FIXTURE.read_text())
+    again, first = json.loads((tmp_path / "again.json").read_text()), json.loads(FIXTURE.read_text())
+    assert Rules(**again.pop("rules")) == Rules(**first.pop("rules")) and again == first
 
 
 def test_it_plays_other_heights_but_no_other_width(capsys):
