@@ -1,4 +1,4 @@
-"""Tetris for reinforcement learning. Importing this package registers `StewTetris-v0` with Gymnasium."""
+"""Tetris for reinforcement learning. Importing this package registers `StewTetris-v0` and `StewTetrisKeys-v0`."""
 
 import gymnasium
 import lazy_loader
@@ -11,6 +11,13 @@ gymnasium.register(
     "StewTetris-v0",
     entry_point="tetris_gym.env:TetrisEnv",
     vector_entry_point="tetris_gym.vector_env:TetrisVectorEnv",
+    order_enforce=False,
+    disable_env_checker=True,
+)
+gymnasium.register(
+    "StewTetrisKeys-v0",
+    entry_point="tetris_gym.keys.env:KeysEnv",
+    vector_entry_point="tetris_gym.keys.vector_env:KeysVectorEnv",
     order_enforce=False,
     disable_env_checker=True,
 )

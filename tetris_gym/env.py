@@ -1,14 +1,13 @@
 """The Gymnasium environment `StewTetris-v0`."""
 
-from typing import Any, SupportsIndex
+from typing import Any
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
 from tetris_gym import interface, rendering
-from tetris_gym.adapters.seeds import engine_seed, seed_from
-from tetris_gym.adapters.single import SingleAdapter
+from tetris_gym.adapters.env import NativeEnv
+from tetris_gym.adapters.seeds import engine_seed
 from tetris_gym.engine.placements import PlacementEpisodes
 from tetris_gym.features import Features
 from tetris_gym.rules import Placement, Rules
@@ -16,7 +15,7 @@ from tetris_gym.simulator import Afterstates, Simulator
 from tetris_gym.states import GameState
 
 
-class TetrisEnv(gymnasium.Env[Any, Any]):
+class TetrisEnv(NativeEnv[PlacementEpisodes]):
     """Tetris as the research literature plays it: an action is where the piece comes to rest.
 
     Actions:
@@ -70,44 +69,9 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         self.rules = Rules.from_arguments(size, rules)
         self.simulator = Simulator(self.rules, features)
         self.feature_names = list(self.simulator.feature_names)
-        self.render_mode = interface.checked_render_mode(render_mode, self.metadata["render_modes"])
-        self._episode = PlacementEpisodes(1, 0, 1, self.simulator.engine, observation)  # no time limit, and one thread
-        self._adapter = SingleAdapter(self._episode)
-        self._window = rendering.Window(self.metadata["render_fps"]) if render_mode == "human" else None
-        self.action_space = gymnasium.spaces.Discrete(self.rules.actions)
-        self.observation_space = interface.observation_space(self.simulator.engine, observation)
-        self._set_seed: int | None = None  # from a generator that was set as `np_random`
-
-    @property
-    def np_random(self) -> np.random.Generator:
-        """The engine deals from a generator of its own. Setting this one seeds that, from the next piece on."""
-        return super().np_random
-
-    @np_random.setter
-    def np_random(self, generator: np.random.Generator) -> None:
-        self._set_seed = seed_from(generator)
-        gymnasium.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
-        if self._episode.started:
-            self._episode.reseed([engine_seed(self._set_seed)])
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Begin a game. Without a seed, the pieces continue from the last game's generator."""
-        position = interface.starting_position(options, self.rules)
-        if seed is not None:
-            self._episode.reset([0], [engine_seed(seed)], *position)
-            super().reset(seed=int(seed))
-        elif self._episode.started:
-            self._episode.reset([0], [None], *position)
-        else:
-            first_seed = self.np_random_seed if self._set_seed is None else self._set_seed
-            self._episode.reset([0], [engine_seed(first_seed)], *position)
-        return self._observe()
-
-    def step(self, action: SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        transition = self._adapter.step(action)
-        if self._window is not None:
-            self.render()
-        return transition
+        engine = self.simulator.engine
+        episode = PlacementEpisodes(1, 0, 1, engine, observation)  # no time limit, and one thread
+        super().__init__(episode, interface.observation_space(engine, observation), render_mode)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(A,): which actions are safe."""
@@ -132,18 +96,8 @@ class TetrisEnv(gymnasium.Env[Any, Any]):
         self._episode.restore(interface.state_bytes(state, self.rules), seeds, None)
         return self._observe()
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        frame = rendering.render(self.render_mode, *rendering.scene(self.clone_state()))
-        return frame if self._window is None else self._window.show(frame)
+    def _begin(self, seed: int | None, options: dict[str, Any] | None) -> None:
+        self._episode.reset([0], [seed], *interface.starting_position(options, self.rules))
 
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-
-    def _observe(self) -> tuple[Any, dict[str, Any]]:
-        observed = self._adapter.observe()
-        if self._window is not None:
-            self.render()
-        return observed
+    def _scene(self) -> rendering.Scene:
+        return rendering.scene(self.clone_state())

@@ -16,6 +16,7 @@ from tetris_gym.rules import PIECES, Rules
 from tetris_gym.states import GameState
 
 Pixels = NDArray[np.uint8]
+Cells = Sequence[tuple[int, int]]  # (row, column)
 
 PIECE_COLOURS = ("#3cc8e6", "#f5cd3c", "#b46eeb", "#64d26e", "#f05f64", "#5a82f0", "#f59b41")
 _BACKGROUND, _WELL, _GRID, _LABEL, _SCORE = "#141826", "#0b0d16", "#1b2033", "#8890aa", "#f0f2fa"
@@ -37,6 +38,7 @@ class Scene(NamedTuple):
     queue: Sequence[int] = ()
     held: int | None = None  # None without a hold, and -1 for an empty one
     score: float | None = None  # None where points are lines
+    falling: Cells = ()  # in the game by key presses. Above the board, rows are negative
 
 
 def scene(state: GameState) -> Scene:
@@ -56,8 +58,12 @@ def text(
     queue: Sequence[int] = (),
     held: int | None = None,
     score: float | None = None,
+    falling: Cells = (),
 ) -> str:
-    """The pieces and the score over the board, `#` for filled and `.` for empty."""
+    """The pieces and the score over the board, `#` for filled and `.` for empty.
+
+    A falling piece is `@`, and brings a line for the row above the board.
+    """
     head = f"piece {PIECES[piece]}"
     if len(queue):
         head += f"  next {''.join(PIECES[coming] for coming in queue)}"
@@ -68,6 +74,11 @@ def text(
         head += f"  score {score:.12g}"
     characters = np.full((board.shape[0], board.shape[1] + 1), ord("\n"), np.uint8)
     characters[:, :-1] = np.where(board, ord("#"), ord("."))
+    if len(falling):
+        characters = np.insert(characters, 0, [*b" " * board.shape[1], ord("\n")], axis=0)
+        for row, column in falling:
+            if row >= -1:
+                characters[1 + row, column] = ord("@")
     return f"{head}\n{characters.tobytes().decode()}"
 
 
@@ -78,6 +89,7 @@ def picture(
     queue: Sequence[int] = (),
     held: int | None = None,
     score: float | None = None,
+    falling: Cells = (),
 ) -> Pixels:
     """An RGB frame of the board, with the pieces and the score beside it. Its size depends only on the rules."""
     height, width = board.shape
@@ -89,6 +101,10 @@ def picture(
     well = frame[_MARGIN : _MARGIN + height * cell, _MARGIN : _MARGIN + width * cell]
     tile_numbers = np.where(kinds == 1, 1 + len(PIECES) + rows, kinds - 1)  # in the order of `_tiles`
     well.reshape(height, cell, width, cell, 3)[rows, :, columns] = tiles[tile_numbers]
+    for row, column in falling:
+        y, x = _MARGIN + row * cell, _MARGIN + column * cell
+        if y + cell > 0:  # the margin shows part of what is above the board
+            frame[max(y, 0) : y + cell, x : x + cell] = tiles[1 + piece, max(-y, 0) :]
     left = 2 * _MARGIN + width * cell
     _write_number(frame, f"{lines:,}", left, _LINES_TOP)
     if score is not None:
@@ -180,13 +196,13 @@ class Window:
     def __init__(self, frames_per_second: int) -> None:
         self.frames_per_second = frames_per_second
         self._screen: Any = None
-        _pygame()
+        import_pygame()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Window, (self.frames_per_second,)
 
     def show(self, frame: Pixels) -> None:
-        pygame = _pygame()
+        pygame = import_pygame()
         height, width, _ = frame.shape
         if self._screen is None or not pygame.display.get_init():
             pygame.display.init()
@@ -200,11 +216,11 @@ class Window:
 
     def close(self) -> None:
         if self._screen is not None:
-            _pygame().display.quit()
+            import_pygame().display.quit()
             self._screen = None
 
 
-def _pygame() -> Any:
+def import_pygame() -> Any:
     try:
         import pygame
     except ModuleNotFoundError:

@@ -1,8 +1,8 @@
-"""Stable-Baselines3's `VecEnv` over the native vector environment. It needs the `sb3` extra."""
+"""Stable-Baselines3's `VecEnv` over the native vector environments. It needs the `sb3` extra."""
 
 import inspect
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import gymnasium
 import numpy as np
@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from tetris_gym.errors import Refusal, missing_extra
+from tetris_gym.keys.vector_env import KeysVectorEnv
 from tetris_gym.vector_env import TetrisVectorEnv
 
 try:
@@ -17,13 +18,14 @@ try:
 except ModuleNotFoundError as error:
     raise missing_extra(error.name, "sb3") from None
 
+Games = TypeVar("Games", TetrisVectorEnv, KeysVectorEnv)
+Rows = slice | NDArray[np.intp]
 
-class TetrisVecEnv(VecEnv):
-    """Gives the trajectories of a `DummyVecEnv` of `StewTetris-v0`. Takes the arguments of `TetrisVectorEnv`."""
 
-    def __init__(self, num_envs: int, **options: Any) -> None:
-        self.games = TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
-        super().__init__(num_envs, self.games.single_observation_space, self.games.single_action_space)
+class _NativeVecEnv(VecEnv, Generic[Games]):
+    def __init__(self, games: Games) -> None:
+        self.games: Games = games
+        super().__init__(games.num_envs, games.single_observation_space, games.single_action_space)
         self._was_reset = False
         self.metadata["render_fps"] = self.games.metadata["render_fps"]
 
@@ -37,7 +39,7 @@ class TetrisVecEnv(VecEnv):
             observations, info = self.games.restore_state(self.games.clone_state())
         else:
             observations, info = self.games.reset(seed=self._seeds)
-        self.reset_infos = [_as_reset(entry) for entry in _by_game(info)]
+        self.reset_infos = [_as_reset(entry) for entry in self._by_game(info)]
         self._was_reset = True
         self._reset_seeds()
         self._reset_options()
@@ -48,11 +50,11 @@ class TetrisVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.games.step(self._actions)
-        infos = _by_game(info)
+        infos = self._by_game(info)
         done = terminated | truncated
         if "final_info" in info:
             ended = done.nonzero()[0]
-            for game, last in zip(ended.tolist(), _by_game(info["final_info"], ended), strict=True):
+            for game, last in zip(ended.tolist(), self._by_game(info["final_info"], ended), strict=True):
                 last["TimeLimit.truncated"] = not terminated[game]
                 last["terminal_observation"] = info["final_obs"][game]
                 self.reset_infos[game] = _as_reset(infos[game])
@@ -82,18 +84,51 @@ class TetrisVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def _by_game(self, info: dict[str, Any], games: Rows = slice(None)) -> list[dict[str, Any]]:
+        entries = self._usual_entries(info, games)
+        for key in info.keys() & {"queue", "held", "score"}:
+            values = info[key][games]
+            for entry, value in zip(entries, values if values.ndim > 1 else values.tolist(), strict=True):
+                entry[key] = value
+        return entries
 
-def _by_game(info: dict[str, Any], games: slice | NDArray[np.intp] = slice(None)) -> list[dict[str, Any]]:
-    numbers = (info[key][games].tolist() for key in ("piece", "lines", "illegal_action"))
-    entries = [
-        {"action_mask": mask, "piece": piece, "lines": lines, "illegal_action": illegal, "TimeLimit.truncated": False}
-        for mask, piece, lines, illegal in zip(info["action_mask"][games], *numbers, strict=True)
-    ]
-    for key in info.keys() & {"queue", "held", "score"}:
-        values = info[key][games]
-        for entry, value in zip(entries, values if values.ndim > 1 else values.tolist(), strict=True):
-            entry[key] = value
-    return entries
+    def _usual_entries(self, info: dict[str, Any], games: Rows) -> list[dict[str, Any]]:
+        """Each game's info, with the keys that all rules have. A literal is the quickest way to make a dict."""
+        raise NotImplementedError
+
+
+class TetrisVecEnv(_NativeVecEnv[TetrisVectorEnv]):
+    """Gives the trajectories of a `DummyVecEnv` of `StewTetris-v0`. Takes the arguments of `TetrisVectorEnv`."""
+
+    def __init__(self, num_envs: int, **options: Any) -> None:
+        super().__init__(TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options))
+
+    def _usual_entries(self, info: dict[str, Any], games: Rows) -> list[dict[str, Any]]:
+        numbers = (info[key][games].tolist() for key in ("piece", "lines", "illegal_action"))
+        return [
+            {
+                "action_mask": mask,
+                "piece": piece,
+                "lines": lines,
+                "illegal_action": illegal,
+                "TimeLimit.truncated": False,
+            }
+            for mask, piece, lines, illegal in zip(info["action_mask"][games], *numbers, strict=True)
+        ]
+
+
+class KeysVecEnv(_NativeVecEnv[KeysVectorEnv]):
+    """Gives the trajectories of a `DummyVecEnv` of `StewTetrisKeys-v0`. Takes the arguments of `KeysVectorEnv`."""
+
+    def __init__(self, num_envs: int, **options: Any) -> None:
+        super().__init__(KeysVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options))
+
+    def _usual_entries(self, info: dict[str, Any], games: Rows) -> list[dict[str, Any]]:
+        numbers = (info[key][games].tolist() for key in ("piece", "lines", "placed"))
+        return [
+            {"piece": piece, "lines": lines, "placed": placed, "TimeLimit.truncated": False}
+            for piece, lines, placed in zip(*numbers, strict=True)
+        ]
 
 
 def _as_reset(entry: dict[str, Any]) -> dict[str, Any]:

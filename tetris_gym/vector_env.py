@@ -1,6 +1,5 @@
 """The native vector environment behind `gymnasium.make_vec("StewTetris-v0")`."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,31 +77,19 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         self._episodes.restore(interface.state_bytes(state, self.rules), seeds, clocks)
         return self._adapter.observe(None)
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        return tuple(rendering.render(self.render_mode, *rendering.scene(game)) for game in self.call("clone_state"))
-
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """For each game, what `TetrisEnv` has by this name. The methods are those that leave the game as it is."""
-        if name in ("action_masks", "render"):
-            results = getattr(self, name)(*args, **kwargs)
-            return (None,) * self.num_envs if results is None else tuple(results)
+        if name == "action_masks":
+            return tuple(self.action_masks(*args, **kwargs))
         if name == "clone_state":
             return tuple(GameState(self.rules, state.tobytes()) for state in self.clone_state().array)
         if name == "placements":
             return tuple(game.placements() for game in self.call("clone_state"))
         if name == "afterstates":
             return tuple(map(Afterstates, *self.afterstates()))
-        if name == "np_random_seed":
-            return tuple(self._game_seeds)
-        shared = getattr(self, f"single_{name}" if name in ("action_space", "observation_space") else name)
-        if inspect.ismethod(shared):
-            raise AttributeError(f"the games advance together, so call {name!r} on the vector environment itself")
-        return (shared,) * self.num_envs
-
-    def get_attr(self, name: str) -> tuple[Any, ...]:
-        return self.call(name)
+        return super().call(name, *args, **kwargs)
 
     def _begin(self, games: Sequence[int], seeds: list[int | None], options: dict[str, Any]) -> None:
         self._episodes.reset(games, seeds, *interface.starting_position(options, self.rules))
+
+    def _scenes(self) -> list[rendering.Scene]:
+        return [rendering.scene(game) for game in self.call("clone_state")]

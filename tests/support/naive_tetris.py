@@ -117,18 +117,19 @@ def is_lost(board, piece, overflow="before_clear"):
     return all(drop(board, *placement, overflow) is None for placement in placements(piece, len(board[0])))
 
 
+def scramble(x):
+    """The output function of SplitMix64."""
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+    return x ^ x >> 31
+
+
 def chances(seed):
     """The top 32 bits of SplitMix64, begun at its own output for the seed."""
-
-    def output(x):
-        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-        return x ^ x >> 31
-
-    state = output(seed)
+    state = scramble(seed)
     while True:
         state = (state + 0x9E3779B97F4A7C15) % 2**64
-        yield output(state) >> 32
+        yield scramble(state) >> 32
 
 
 def deal(randomizer, letters, seed):

@@ -1,5 +1,6 @@
 """A Gymnasium vector environment over any game's `Episodes`."""
 
+import inspect
 import operator
 import secrets
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
+from tetris_gym import rendering
 from tetris_gym.adapters.seeds import engine_seed, engine_seeds, seed_from
 from tetris_gym.adapters.vector import VectorAdapter
 from tetris_gym.engine.episodes import Episodes
@@ -25,7 +27,7 @@ Game = TypeVar("Game", bound=Episodes)
 
 
 class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
-    """Spaces, seeds, `reset` and `step`. A game's environment subclasses this, and overrides `_begin`.
+    """Seeds, `reset`, `step` and `render`. A game's environment subclasses this, and overrides `_begin` and `_scenes`.
 
     `make_episodes` takes the number of games and their time limit, which is 0 for none.
     """
@@ -102,8 +104,30 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
         """Advance every game. A bad action raises before any game has moved."""
         return self._adapter.step(actions)
 
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        return tuple(rendering.render(self.render_mode, *scene) for scene in self._scenes())
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each game, what a single environment has by this name. The methods are those that change no game."""
+        if name == "render":
+            return self.render(*args, **kwargs) or (None,) * self.num_envs
+        if name == "np_random_seed":
+            return tuple(self._game_seeds)
+        shared = getattr(self, f"single_{name}" if name in ("action_space", "observation_space") else name)
+        if inspect.ismethod(shared):
+            raise AttributeError(f"the games advance together, so call {name!r} on the vector environment itself")
+        return (shared,) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
     def _begin(self, games: Sequence[int], seeds: list[int | None], options: dict[str, Any]) -> None:
         """Begin these games, all or none of them, with the game's own reset options. Game i has `seeds[i]`."""
+        raise NotImplementedError
+
+    def _scenes(self) -> list[rendering.Scene]:
         raise NotImplementedError
 
     def _seeds(self, seed: Seeds) -> list[int | None]:

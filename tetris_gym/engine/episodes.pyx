@@ -11,7 +11,7 @@ from tetris_gym.threads import run_in_slices
 cnp.import_array()
 
 cdef enum:
-    SLICE = 512  # games that are worth waking a thread for
+    SLICE = 512  # the fewest games that are worth waking a thread for
 
 
 cdef class Report:
@@ -67,7 +67,7 @@ cdef run_on_threads(Episodes episodes, Report report, cnp.ndarray actions):
     def work(part):
         run_some(episodes, report, actions, part.start, part.stop)
 
-    run_in_slices(work, episodes.count, SLICE, episodes.jobs)
+    run_in_slices(work, episodes.count, episodes.games_in_a_slice, episodes.jobs)
 
 
 cdef class Episodes:
@@ -86,6 +86,11 @@ cdef class Episodes:
 
     def __dealloc__(self):
         PyMem_Free(self.progress)
+
+    @property
+    def games_in_a_slice(self):
+        """How many a thread takes at a time. A game whose steps are very quick overrides this with more."""
+        return SLICE
 
     cdef void restart(self, Py_ssize_t i) noexcept nogil:
         """Begin game i anew, with the generator that it has."""
@@ -152,7 +157,7 @@ cdef class Episodes:
         self.check_idle()
         self.busy = True
         try:
-            if self.jobs == 1 or self.count < 2 * SLICE:
+            if self.jobs == 1 or self.count < 2 * SLICE or self.count < 2 * self.games_in_a_slice:
                 run_some(self, report, actions, 0, self.count)
             else:
                 run_on_threads(self, report, actions)

@@ -1,0 +1,5 @@
+"""Tetris by key presses, `StewTetrisKeys-v0`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

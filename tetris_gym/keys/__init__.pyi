@@ -1,0 +1,9 @@
+from .batch import KeyGames as KeyGames
+from .bridge import Bridge as Bridge
+from .env import KeysEnv as KeysEnv
+from .rules import DEFAULT_RULES as DEFAULT_RULES
+from .rules import Key as Key
+from .rules import KeyRules as KeyRules
+from .states import KeyState as KeyState
+from .states import KeyVectorState as KeyVectorState
+from .vector_env import KeysVectorEnv as KeysVectorEnv

@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from tetris_gym.keys.game import KeyEngine
+from tetris_gym.states import States
+
+def situations(engine: KeyEngine, observations: NDArray[np.uint8]) -> NDArray[np.uint64]: ...
+def placement_states(engine: KeyEngine, observations: NDArray[np.uint8]) -> States: ...
+def next_keys(engine: KeyEngine, observations: NDArray[np.uint8], actions: NDArray[np.int64]) -> NDArray[np.int64]: ...
