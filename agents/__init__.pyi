@@ -7,6 +7,7 @@ from .policies.base import Policy as Policy
 from .policies.files import load_policy as load_policy
 from .policies.files import save_policy as save_policy
 from .policies.function import FunctionPolicy as FunctionPolicy
+from .policies.keys import KeyPolicy as KeyPolicy
 from .policies.linear import LinearPolicy as LinearPolicy
 from .reports.replay import watch as watch
 from .scoring.exact import Solution as Solution

@@ -1,6 +1,5 @@
 """Trains several agents under the same rules, scores them on the same games, and sets them side by side."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Mapping
@@ -12,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from agents.learner import Learner
 from agents.learners.fixed import Fixed
 from agents.policies.base import Policy
-from agents.policies.function import PolicyFunction, as_policy
+from agents.policies.function import PolicyFunction
 from agents.reports import tables
 from agents.reports.curves import Curve, read_curve
 from agents.reports.plots import plot_curves
 from agents.reports.standings import Standing, notes, standing
+from agents.scoring import rulebook
 from agents.scoring.games import SEQUENCE_NOTE
 from agents.scoring.statistics import without_nan
 from agents.training.folder import shared_settings, upgraded_terms
@@ -27,6 +27,7 @@ from regression.errors import Refusal
 from regression.replications.folder import ResultsFolder, Settings
 from regression.storage import converted, save_figure, write_atomic, write_csv, write_json
 from tetris_gym import Rules
+from tetris_gym.keys.rules import KeyRules
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,10 +48,15 @@ class Comparison:
     reused: int = 0  # replications that the folder already held
     references: dict[str, Curve] = field(default_factory=dict)  # of the fixed policies, with one checkpoint
     trainings: dict[str, Training] = field(default_factory=dict)  # of the learners, with their final `policies`
+    keys: KeyRules | None = None  # if the games were by key presses
+
+    @property
+    def label(self) -> str:
+        return rulebook.label(self.rules, self.keys)
 
     def summary(self) -> dict[str, Any]:
         agents = [without_nan(own._asdict()) for own in self.standings]
-        return {"rules": dataclasses.asdict(self.rules), "agents": agents}
+        return rulebook.as_json(self.rules, self.keys) | {"agents": agents}
 
     def notes(self) -> list[str]:
         """What a reader of the standings must know."""
@@ -58,7 +64,7 @@ class Comparison:
 
     def plot(self, against: str = "calls", log: bool | None = None) -> "Figure":
         """The curves against `calls`, `nominal_calls` or `seconds`. `log` overrules the choice of the scores' axis."""
-        return plot_curves(self.curves, against, self.rules, self.references, log)
+        return plot_curves(self.curves, against, self.label, self.references, log)
 
     def to_markdown(self) -> str:
         return tables.markdown(tables.cells(self.standings), self._caption())
@@ -68,7 +74,7 @@ class Comparison:
         return tables.latex(tables.cells(self.standings), self._caption())
 
     def _caption(self) -> list[str]:
-        return [tables.caption(self.rules), *self.notes()]
+        return [tables.caption(self.label), *self.notes()]
 
 
 def compare(
@@ -102,7 +108,7 @@ def compare(
         folder.check_free([*_TABLES, *_PLOTS["calls"], *_PLOTS["seconds"]])
     entries: dict[str, Plan | Curve] = {}
     for label, agent in agents.items():
-        entry = _learner_or_curve(label, agent, shared.rules)
+        entry = _learner_or_curve(label, agent, shared)
         if isinstance(entry, Curve):
             entries[label] = entry
             continue
@@ -117,13 +123,13 @@ def compare(
         results = {
             label: entry.carry_out(label) if isinstance(entry, Plan) else entry for label, entry in entries.items()
         }
-        comparison = _side_by_side(results, shared.rules)
+        comparison = _side_by_side(results, shared)
         if folder is not None:
             _write(folder, comparison)
     return comparison
 
 
-def _learner_or_curve(label: str, agent: Agent, rules: Rules) -> Learner | Curve:
+def _learner_or_curve(label: str, agent: Agent, terms: Terms) -> Learner | Curve:
     if isinstance(agent, Learner):
         return agent
     if isinstance(agent, type):
@@ -133,15 +139,15 @@ def _learner_or_curve(label: str, agent: Agent, rules: Rules) -> Learner | Curve
             raise Refusal(
                 f"{label}: {str(agent)!r} is no file of a curve. For a policy, give load_policy({str(agent)!r})"
             )
-        return read_curve(agent, rules)
+        return read_curve(agent, terms.rules, keys=terms.keys)
     if not isinstance(agent, Curve):
-        return Fixed(as_policy(agent, rules, "bcts", "features"))
-    if agent.rules not in (None, rules):
-        raise Refusal(f"{label} was measured under other rules ({agent.rules}), not these ({rules})")
+        return Fixed(terms.player(agent))
+    if agent.label not in ("", ours := rulebook.label(terms.rules, terms.keys)):
+        raise Refusal(f"{label} was measured under other rules ({agent.label}), not these ({ours})")
     return agent
 
 
-def _side_by_side(results: Mapping[str, Training | Curve], rules: Rules) -> Comparison:
+def _side_by_side(results: Mapping[str, Training | Curve], terms: Terms) -> Comparison:
     runs = {label: result for label, result in results.items() if isinstance(result, Training)}
     fixed = {label for label, run in runs.items() if isinstance(run.learner, Fixed)}
     curves = {label: result.curve if isinstance(result, Training) else result for label, result in results.items()}
@@ -152,16 +158,17 @@ def _side_by_side(results: Mapping[str, Training | Curve], rules: Rules) -> Comp
         if run := runs.get(label):
             own = own._replace(std_error=run.std_error, std_error_over=run.std_error_over, fixed=label in fixed)
             own = own._replace(told=run.learner.told, provenance=run.provenance)
-            if rules.scoring != "lines":
+            if terms.rules.scoring != "lines":
                 own = own._replace(points_std_error=run.points_std_error)
         standings.append(own)
     return Comparison(
-        rules,
+        terms.rules,
         {label: curve for label, curve in curves.items() if label not in fixed},
         standings,
         sum(run.reused for run in runs.values()),
         {label: curve for label, curve in curves.items() if label in fixed},
         {label: run for label, run in runs.items() if label not in fixed},
+        terms.keys,
     )
 
 
@@ -171,7 +178,7 @@ def _upgraded(stored: Settings) -> Settings:
 
 def _write(folder: ResultsFolder, comparison: Comparison) -> None:
     folder.claim([*_TABLES, *_PLOTS["calls"], *_PLOTS["seconds"]])
-    rows = ((*without_nan(own._asdict()).values(), comparison.rules) for own in comparison.standings)
+    rows = ((*without_nan(own._asdict()).values(), comparison.label) for own in comparison.standings)
     write_csv(folder.file("comparison.csv"), (*Standing._fields, "rules"), rows)
     write_json(folder.file("summary.json"), "stew-comparison", comparison.summary())
     write_atomic(folder.file("comparison.md"), comparison.to_markdown().encode())

@@ -15,6 +15,7 @@ from regression.errors import Refusal
 from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
 from tetris_gym.features import Features
+from tetris_gym.keys.rules import KeyRules
 from tetris_gym.rules import whole_number
 
 Arrays = dict[str, NDArray[Any]]
@@ -39,6 +40,8 @@ class Run:
     # is started again with that state in `resumed`, and goes on with the iteration that follows.
     snapshot: Callable[[], Arrays] | None = None
     resumed: Arrays | None = None
+
+    keys: KeyRules | None = None  # if its policies are scored by key presses
 
     _logged: dict[str, tuple[float, int]] = field(default_factory=dict, init=False, repr=False)  # sums and counts
 

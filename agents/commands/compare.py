@@ -6,9 +6,11 @@ from pathlib import Path
 from agents import comparison
 from agents.commands.lineup import chosen_agent
 from agents.commands.options import (
+    NO_KEY_OPTIONS,
     NO_RULE_OPTIONS,
     NO_RUN_OPTIONS,
     Fresh,
+    KeyOptions,
     PrecisionOption,
     RuleOptions,
     RunOptions,
@@ -17,11 +19,11 @@ from agents.commands.options import (
     chosen_rules,
 )
 from agents.reports.tables import caption, cells
+from agents.scoring import rulebook
 from agents.training.scores import PRECISION
 from regression.errors import Refusal
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable
-from tetris_gym import Rules
 
 DEFAULT_AGENTS = ("m-learning", "m-learning:preset=efficient", "cbmpi:states=1000")
 
@@ -39,6 +41,7 @@ def compare(
     fresh: Fresh = False,
     tensorboard: TensorBoard = False,
     rules: RuleOptions = NO_RULE_OPTIONS,
+    keys: KeyOptions = NO_KEY_OPTIONS,
     run: RunOptions = NO_RUN_OPTIONS,
     table: TableFormat = DEFAULT_FORMAT,
 ) -> None:
@@ -56,11 +59,11 @@ def compare(
         features: For every learner that does not name its own, such as dt or bcts,mine.py:bumps.
         iterations: For every learner that does not name its own.
     """
-    chosen = chosen_rules(rules, Rules())
+    chosen = chosen_rules(rules, rulebook.default_rules(keys.chosen()))
     shared = {name: value for name, value in (("features", features), ("iterations", iterations)) if value is not None}
     labelled: dict[str, comparison.Agent] = {}
     for text in agents or DEFAULT_AGENTS:
-        label, agent = chosen_agent(text, shared, chosen, table)
+        label, agent = chosen_agent(text, shared, chosen, keys.chosen(), table)
         if label in labelled:
             raise Refusal(f"{label} is listed twice")
         labelled[label] = agent
@@ -75,6 +78,7 @@ def compare(
         precision=precision,
         fresh=fresh,
         tensorboard=tensorboard,
+        **keys.keywords(),
         **run.keywords(),
     )
     if run.json:
@@ -96,7 +100,7 @@ def _print(result: comparison.Comparison) -> None:
         print_table("Mean lines while learning", header, columns)
 
     titles, *finals = cells(result.standings)
-    print_table(caption(result.rules), titles, finals)
+    print_table(caption(result.label), titles, finals)
     print_table("Told in advance", ("agent", "knowledge"), ((own.agent, own.told) for own in result.standings))
     for note in result.notes():
         print(printable(note))

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated
 
-from agents.commands.options import NO_RULE_OPTIONS, NO_RUN_OPTIONS, RuleOptions, RunOptions
+from agents.commands.options import NO_KEY_OPTIONS, NO_RULE_OPTIONS, NO_RUN_OPTIONS, KeyOptions, RuleOptions, RunOptions
 from agents.commands.policies import NO_POLICY_OPTIONS, PolicyArgument, PolicyOptions, chosen_policy
 from agents.scoring import games as scoring
 from agents.scoring.statistics import without_nan
@@ -16,6 +16,7 @@ def evaluate(
     games: int = 1000,
     own: PolicyOptions = NO_POLICY_OPTIONS,
     rules: RuleOptions = NO_RULE_OPTIONS,
+    keys: KeyOptions = NO_KEY_OPTIONS,
     run: RunOptions = NO_RUN_OPTIONS,
 ) -> None:
     """Score a policy on whole games.
@@ -23,8 +24,8 @@ def evaluate(
     Args:
         games: The number of games.
     """
-    player, chosen = chosen_policy(policy, own, rules)
-    result = scoring.evaluate(player, games, rules=chosen, progress=True, **run.keywords())
+    player, chosen = chosen_policy(policy, own, rules, keys.chosen())
+    result = scoring.evaluate(player, games, rules=chosen, progress=True, **keys.keywords(), **run.keywords())
     if run.json:
         print(json.dumps(without_nan(result.summary())))
     else:

@@ -21,6 +21,7 @@ from regression.errors import Refusal, is_refusal
 from regression.tables.format import TableFormat
 from regression.terminal import refuse_fractions
 from tetris_gym import Rules
+from tetris_gym.keys.rules import KeyRules
 
 _POLICY = "policy:"  # before a name that would otherwise be a learner's or a curve's
 _SETTINGS = re.compile(r":(?=[\w-]+=)")
@@ -29,7 +30,7 @@ _NEXT_SETTING = re.compile(r",\s*(?=[\w-]+=(?![+-]1?(?:,|$))(?!(?<!directions=)l
 
 
 def chosen_agent(
-    text: str, shared: dict[str, Any], rules: Rules, table: TableFormat
+    text: str, shared: dict[str, Any], rules: Rules, keys: KeyRules | None, table: TableFormat
 ) -> tuple[str, Learner | Policy | Curve]:
     """The label and the agent that an argument stands for. `shared` are settings for each learner that has them."""
     name, _, settings = text.partition(":")
@@ -38,16 +39,16 @@ def chosen_agent(
     name, settings = (text, "") if Path(text).exists() else [*_SETTINGS.split(text, 1), ""][:2]
     suffix = Path(name).suffix.lower()
     if name.startswith(_POLICY) or suffix == ".json" or (name.lower() in NAMES and not Path(name).exists()):
-        return _policy(text, name.removeprefix(_POLICY), settings, rules)
+        return _policy(text, name.removeprefix(_POLICY), settings, rules, keys)
     if names_code(name):
         found = load_named(name, Learner, Policy)
         if isinstance(found, type) and issubclass(found, Learner):
             return _learner(text, found, settings, shared)
         if isinstance(found, Learner):
             return _given(text, settings, ()).get("label", text), found
-        return _policy(text, name, settings, rules)
+        return _policy(text, name, settings, rules, keys)
     if Path(name).exists() or suffix in (".csv", ".xlsx"):
-        return _given(text, settings, ()).get("label", text), read_curve(name, rules, table)
+        return _given(text, settings, ()).get("label", text), read_curve(name, rules, table, keys)
     raise Refusal(
         f"unknown agent {name!r}; give a learner ({', '.join(LEARNERS)}), a policy ({', '.join(NAMES)}), your own"
         " as mine.py:NAME, or a curve's file"
@@ -64,11 +65,11 @@ def _given(text: str, settings: str, names: Collection[str]) -> dict[str, str]:
     return given
 
 
-def _policy(text: str, name: str, settings: str, rules: Rules) -> tuple[str, Policy]:
+def _policy(text: str, name: str, settings: str, rules: Rules, keys: KeyRules | None) -> tuple[str, Policy]:
     given = _given(text, settings, ("features", "observation", "code"))
     code = tuple(given["code"].split(",")) if "code" in given else ()
     options = PolicyOptions(features=given.get("features"), observation=given.get("observation"), code=code)
-    policy, _ = chosen_policy(name, options, dataclasses.replace(NO_RULE_OPTIONS, **vars(rules)))
+    policy, _ = chosen_policy(name, options, dataclasses.replace(NO_RULE_OPTIONS, **vars(rules)), keys)
     return given.get("label", text), policy
 
 

@@ -10,8 +10,10 @@ from agents.commands.own_code import load_features, load_module, load_named, nam
 from agents.policies.base import Policy
 from agents.policies.files import NAMES, load_policy
 from agents.policies.function import FunctionPolicy
+from agents.policies.keys import pressing_keys
 from regression.errors import Refusal
 from tetris_gym import Rules
+from tetris_gym.keys.rules import DEFAULT_RULES, KeyRules
 from tetris_gym.players import Calling
 
 PolicyArgument = Parameter(
@@ -25,7 +27,7 @@ class PolicyOptions:
     """
     Attributes:
         features: Those that a function observes, such as dt or bcts,mine.py:bumps. By default bcts.
-        observation: Which of the environment's observations a function gets. By default features.
+        observation: Which of the environment's observations a function gets. By default the usual one.
         code: The Python file or module with the class or the features that a saved policy needs.
     """
 
@@ -37,7 +39,9 @@ class PolicyOptions:
 NO_POLICY_OPTIONS = PolicyOptions()
 
 
-def chosen_policy(text: str, options: PolicyOptions, given: RuleOptions) -> tuple[Policy, Rules]:
+def chosen_policy(
+    text: str, options: PolicyOptions, given: RuleOptions, keys: KeyRules | None = None
+) -> tuple[Policy, Rules]:
     """The policy, and the rules to play by."""
     found: Any
     if names_code(text):
@@ -50,7 +54,11 @@ def chosen_policy(text: str, options: PolicyOptions, given: RuleOptions) -> tupl
     if isinstance(found, Policy):
         if options.features or options.observation:
             raise Refusal(f"features and observation are for a function, and {text} brings its own")
-        return found, chosen_rules(given, found.rules)
+        return found, chosen_rules(given, found.rules if keys is None else DEFAULT_RULES)
+    if keys is not None:
+        if options.features:
+            raise Refusal("a function that presses keys observes no features")
+        return pressing_keys(found, options.observation), chosen_rules(given, DEFAULT_RULES)
     rules = chosen_rules(given, Rules())
     features = load_features(options.features or "bcts")
     return FunctionPolicy(found, rules, features, options.observation or "features"), rules

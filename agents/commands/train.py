@@ -11,9 +11,11 @@ from cyclopts import App
 from agents import training
 from agents.commands.learners import learner_options, made_learner
 from agents.commands.options import (
+    NO_KEY_OPTIONS,
     NO_RULE_OPTIONS,
     NO_RUN_OPTIONS,
     Fresh,
+    KeyOptions,
     PrecisionOption,
     RuleOptions,
     RunOptions,
@@ -24,14 +26,16 @@ from agents.commands.options import (
 from agents.commands.own_code import load_named
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
+from agents.scoring import rulebook
 from agents.scoring.statistics import without_nan
 from agents.training.scores import PRECISION
 from regression.errors import Refusal
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
+from tetris_gym.keys.rules import KeyRules
 
 _TAKEN = {"out", "replications", "games", "curve_games", "score", "precision", "fresh", "tensorboard"}
-_TAKEN |= {field.name for options in (Rules, RunOptions) for field in dataclasses.fields(options)}
+_TAKEN |= {field.name for options in (Rules, KeyRules, KeyOptions, RunOptions) for field in dataclasses.fields(options)}
 
 
 def _command(settings: type[Learner]) -> Callable[..., None]:
@@ -47,6 +51,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         tensorboard: TensorBoard = False,
         learner: learner_options(settings, _TAKEN) = None,  # type: ignore[valid-type]
         rules: RuleOptions = NO_RULE_OPTIONS,
+        keys: KeyOptions = NO_KEY_OPTIONS,
         run: RunOptions = NO_RUN_OPTIONS,
     ) -> None:
         """
@@ -59,7 +64,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
         result = training.train(
             made_learner(settings, learner),
             out,
-            rules=chosen_rules(rules, Rules()),
+            rules=chosen_rules(rules, rulebook.default_rules(keys.chosen())),
             replications=replications,
             games=games,
             curve_games=curve_games,
@@ -67,6 +72,7 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             precision=precision,
             fresh=fresh,
             tensorboard=tensorboard,
+            **keys.keywords(),
             **run.keywords(),
         )
         if run.json:

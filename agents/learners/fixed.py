@@ -7,7 +7,6 @@ from agents.learner import Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import encode_policy, missing_code, why_unsavable
 from regression.storage import to_json
-from tetris_gym import Rules
 
 
 class Fixed(Learner):
@@ -27,9 +26,6 @@ class Fixed(Learner):
     @property
     def told(self) -> str:
         return "its whole policy"
-
-    def check(self, rules: Rules) -> None:
-        self.policy.simulator(rules, 1)
 
     def learn(self, run: Run) -> Iterator[tuple[Policy, int]]:
         yield self.policy, 0

@@ -34,11 +34,7 @@ class FunctionPolicy(Policy):
         features: Features = "bcts",
         observation: str = "features",
     ) -> None:
-        if not callable(function) or isinstance(function, type):
-            raise Refusal(
-                f"a policy must come from load_policy, be a Policy, or be a function of observations and masks,"
-                f" not {function!r:.80}"
-            )
+        check_function(function)
         if rules is not None and not isinstance(rules, Rules):
             raise Refusal(f"rules must be a tetris_gym.Rules, not {rules!r:.60}: give the other arguments by name")
         if observation not in OBSERVATIONS:
@@ -58,3 +54,10 @@ class FunctionPolicy(Policy):
 def as_policy(policy: Policy | PolicyFunction, rules: Rules | None, features: Features, observation: str) -> Policy:
     """A `Policy` as it is, or a function as one that gets these observations."""
     return policy if isinstance(policy, Policy) else FunctionPolicy(policy, rules, features, observation)
+
+
+def check_function(function: object) -> None:
+    if not callable(function) or isinstance(function, type):
+        raise Refusal(
+            f"a policy must come from load_policy, be a Policy, or be a function of observations, not {function!r:.80}"
+        )

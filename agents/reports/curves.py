@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from agents.scoring import rulebook
 from agents.scoring.statistics import format_score, standard_error
 from regression.errors import Refusal
 from regression.storage import write_csv
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from tetris_gym import Rules
+from tetris_gym.keys.rules import KeyRules
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,6 +60,7 @@ class Checkpoint(NamedTuple):
 class Curve:
     points: Sequence[Point]
     rules: Rules | None  # None where a user's file does not say
+    keys: KeyRules | None = None  # if the games were by key presses
 
     def __post_init__(self) -> None:
         """Runs that stopped early may be the worst or the best, so a mean over the others would mislead."""
@@ -87,6 +90,10 @@ class Curve:
         return checkpoints
 
     @property
+    def label(self) -> str:
+        return "" if self.rules is None else rulebook.label(self.rules, self.keys)
+
+    @property
     def has_estimates(self) -> bool:
         return any(point.estimated for point in self.points)
 
@@ -102,11 +109,13 @@ class Curve:
     def save(self, path: str | os.PathLike[str]) -> None:
         has_points = not any(math.isnan(point.mean_points) for point in self.points)
         names = [name for name in Point._fields if has_points or name != "mean_points"]
-        rows = ([*(getattr(point, name) for name in names), self.rules or ""] for point in self.points)
+        rows = ([*(getattr(point, name) for name in names), self.label] for point in self.points)
         write_csv(path, (*names, "rules"), rows)
 
 
-def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT) -> Curve:
+def read_curve(
+    path: str | os.PathLike[str], rules: Rules, format: TableFormat = DEFAULT_FORMAT, keys: KeyRules | None = None
+) -> Curve:
     """Read a user's curve, or that of a folder which `train` wrote. If it states its rules, they must be these."""
     from regression.tables.reading import read_table
 
@@ -115,13 +124,14 @@ def read_curve(path: str | os.PathLike[str], rules: Rules, format: TableFormat =
     frame = read_table(path, required, others=True, numbers=required, format=format)
     extra = {str(name).lower().replace(" ", "_"): name for name in frame.columns[5:]}
     stated = {"".join(str(cell).lower().split()) for cell in frame[extra["rules"]].dropna()} if "rules" in extra else ()
-    if other := set(stated) - {str(rules).replace(" ", "")}:
-        raise Refusal(f"{path} was measured under other rules ({other.pop():.80}), not under these ({rules})")
+    label = rulebook.label(rules, keys)
+    if other := set(stated) - {"".join(label.lower().split())}:
+        raise Refusal(f"{path} was measured under other rules ({other.pop():.200}), not under these ({label})")
 
     names = [*required, *(name for name in optional if name in extra)]
     numbers = read_table(path, names, numbers=True, complete=True, format=format)
     try:
-        return Curve(_points(numbers.set_axis(names, axis=1)), rules if stated else None)
+        return Curve(_points(numbers.set_axis(names, axis=1)), rules if stated else None, keys)
     except Refusal as error:
         raise Refusal(f"{path}: {error}") from None
 

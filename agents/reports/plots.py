@@ -1,5 +1,6 @@
 """Plots of learning curves."""
 
+import textwrap
 from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from agents.reports.curves import Checkpoint, Curve
 from regression.errors import Refusal
-from tetris_gym import Rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ AXIS_LABELS = {
     "seconds": "Seconds of training",
 }
 _DASHES = ("--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)))
-_LONG_TITLE = 40  # characters of the rules
+_LONG_TITLE = 34  # characters of the rules
 
 
 def draw_curves(
@@ -98,14 +98,15 @@ def _scale_scores(axes: "Axes", scores: NDArray[np.float64], log: bool | None) -
 def plot_curves(
     curves: Mapping[str, Curve],
     against: str,
-    rules: Rules,
+    rules: str,
     references: Mapping[str, Curve] | None = None,
     log: bool | None = None,
 ) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 4.6), dpi=110, layout="constrained")
-    space = "\n" if len(str(rules)) > _LONG_TITLE else " "
-    axes = figure.add_subplot(title=f"Mean and standard error over replications{space}({rules})")
+    title = "Mean and standard error over replications"
+    title += f" ({rules})" if len(rules) <= _LONG_TITLE else "\n" + textwrap.fill(f"({rules})", 2 * _LONG_TITLE)
+    axes = figure.add_subplot(title=title)
     draw_curves(axes, curves, against, references, log)
     return figure

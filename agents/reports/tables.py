@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from agents.reports.standings import Standing
 from agents.scoring.statistics import format_score
 from regression.terminal import printable
-from tetris_gym import Rules
 
 Rows = list[list[str]]
 
@@ -19,7 +18,7 @@ _LATEX = str.maketrans(
 )
 
 
-def caption(rules: Rules) -> str:
+def caption(rules: str) -> str:
     return f"Final policies ({rules}): ± is the standard error, and IQM the interquartile mean"
 
 

@@ -1,8 +1,8 @@
 """Scores a policy on whole games."""
 
-import dataclasses
 import math
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,15 +13,21 @@ from numpy.typing import NDArray
 
 from agents.policies.base import Policy
 from agents.policies.function import PolicyFunction, as_policy
+from agents.policies.keys import KeyPolicy, pressing_keys
+from agents.scoring import rulebook
 from agents.scoring.capped import whole_game_mean
+from agents.scoring.keys import KeyReferee, key_seeds
 from agents.scoring.referee import Games, Referee
-from agents.scoring.statistics import Interval, format_scores, standard_error
+from agents.scoring.statistics import UNKNOWN, Interval, format_scores, standard_error
+from regression.errors import Refusal
 from regression.progress import Advance, duration, optional_progress
-from regression.replications.workers import Result, Workers
+from regression.replications.workers import Job, Result, Workers
 from tetris_gym import Rules
 from tetris_gym.features import Features
+from tetris_gym.keys.bridge import Bridge
+from tetris_gym.keys.rules import KeyRules
 from tetris_gym.rules import NO_CAP, whole_number
-from tetris_gym.states import points
+from tetris_gym.states import MAX_GAMES, points
 
 LONG_GAMES_ADVICE = "Games can last for hours on tall boards: `estimate` takes seconds, and --max-pieces caps them"
 ENDLESS_GAMES_ADVICE = "Under these rules a game may never end: --max-pieces caps it"
@@ -40,9 +46,11 @@ class Evaluation:
     lines: NDArray[np.int64]
     points: NDArray[np.float64]  # the rewards: the lines again, unless the rules have another scoring
     placed: NDArray[np.int64]  # pieces
-    capped: NDArray[np.bool_]  # stopped by `max_pieces`, so that the mean is too low
+    capped: NDArray[np.bool_]  # stopped by `max_pieces` or `max_steps`, so that the mean is too low
     masked: NDArray[np.bool_]  # lost by playing a masked action
     seconds: float  # of play alone
+    keys: KeyRules | None = None  # if they were played by key presses
+    steps: NDArray[np.int64] | None = None  # the keys pressed
 
     @property
     def games(self) -> int:
@@ -78,6 +86,8 @@ class Evaluation:
 
     @cached_property
     def whole_game_mean(self) -> Interval:
+        if self.keys is not None and self.capped.any():  # the method needs games that stop after equally many pieces
+            return UNKNOWN
         return whole_game_mean(self.rules, self.lines, self.placed, self.capped)
 
     @property
@@ -93,18 +103,19 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         names = ["mean_lines", "std_error", "mean_points", "points_std_error", "games", "capped_games", "masked_games"]
         names += ["lines_per_lost_game", "lines_per_lost_game_interval", "pieces", "seconds"]
-        return {**{name: getattr(self, name) for name in names}, "rules": dataclasses.asdict(self.rules)}
+        steps = {} if self.steps is None else {"steps": int(self.steps.sum())}
+        return {name: getattr(self, name) for name in names} | steps | rulebook.as_json(self.rules, self.keys)
 
     def __str__(self) -> str:
         count = f"{self.games:,} game{'s' * (self.games > 1)}"
         # Where every game is capped, the cap sets the mean, and a small error would look like precision.
         errors = (math.nan, math.nan) if self.capped.all() else (self.std_error, self.points_std_error)
         score = format_scores(self.rules, self.mean_lines, errors[0], self.mean_points, errors[1])
-        lines = [f"{score} over {count} ({self.rules})"]
+        lines = [f"{score} over {count} ({rulebook.label(self.rules, self.keys)})"]
         if self.rules.randomizer == "sequence":
             lines.append(SEQUENCE_NOTE)
         if self.capped_games:
-            lines.append(describe_capping(self.capped_games, self.whole_game_mean))
+            lines.append(describe_capping(self.capped_games, self.whole_game_mean, self.keys))
         if self.masked_games:
             lines.append(f"{self.masked_games:,} were lost by playing a masked action: does the policy use the mask?")
         return "\n".join(lines)
@@ -115,8 +126,10 @@ def may_never_end(rules: Rules) -> bool:
     return rules.randomizer == "sequence" or not {"S", "Z"} <= set(rules.tetrominoes)
 
 
-def describe_capping(capped_games: int, whole_games: Interval) -> str:
+def describe_capping(capped_games: int, whole_games: Interval, keys: KeyRules | None) -> str:
     text = f"{capped_games:,} were capped, so the mean is only a lower bound"
+    if keys is not None:
+        return f"{text}. --max-steps sets the limit"
     if whole_games.ends is None:
         return f"{text}. To estimate that of whole games, raise the cap or play more games"
     estimate, low, high = whole_games
@@ -136,7 +149,9 @@ def evaluate(
     progress: bool | Advance = False,
     replication: int = 0,
     features: Features = "bcts",
-    observation: str = "features",
+    observation: str | None = None,
+    keys: KeyRules | bool | None = None,
+    max_steps: int | None = None,
 ) -> Evaluation:
     """Play `games` games, each to its end, so that long ones count as much as short ones.
 
@@ -151,23 +166,43 @@ def evaluate(
         progress: Show progress on standard error, or give a function the games just finished and a note.
         replication: Picks another set of games for the same seed.
         features: For a function, the features in its observations.
-        observation: For a function, which of the environment's observations it gets.
+        observation: For a function, which of the environment's observations it gets; by default the usual one.
+        keys: Play `StewTetrisKeys-v0`, by these rules or with True by its defaults. A function then gets the
+            observations alone, and returns keys. A `Policy` that makes placements plays through the bridge.
+        max_steps: Stop each game by keys after this many steps; by default 10,000.
     """
-    policy = as_policy(policy, rules, features, observation)
-    referee = Referee(policy, policy.rules if rules is None else rules, jobs)
     cap = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
-    dealt = referee.deal(games, seed, replication)
+    count, keys = whole_number("games", games, 1, MAX_GAMES), rulebook.key_rules(keys)
+    if isinstance(policy, Bridge):
+        rules, keys = rules or policy.rules, keys or policy.key_rules
+    elif isinstance(policy, KeyPolicy):
+        keys = keys or KeyRules()
 
-    advice = (
-        "" if max_pieces is not None else ENDLESS_GAMES_ADVICE if may_never_end(referee.rules) else LONG_GAMES_ADVICE
-    )
+    if keys is None:
+        if max_steps is not None:
+            raise Refusal("max_steps is for the game by key presses: give --keys (keys=True), or max_pieces")
+        policy = as_policy(policy, rules, features, observation or "features")
+        rules = policy.rules if rules is None else rules
+        referee = Referee(policy, rules, jobs)
+        dealt = referee.deal(count, seed, replication)
+        play_here = partial(_play_out, referee, dealt, cap)
+        advice = "" if cap < NO_CAP else ENDLESS_GAMES_ADVICE if may_never_end(rules) else LONG_GAMES_ADVICE
+
+        def job_for(share: NDArray[np.intp]) -> Job:
+            return partial(_play_share, referee.policy, referee.rules, dealt.part(share), cap)
+    else:
+        rules, seeds = rules or rulebook.default_rules(keys), key_seeds(count, seed, replication)
+        limit = rulebook.MAX_STEPS if max_steps is None else max_steps
+        key_referee = KeyReferee(pressing_keys(policy, observation), rules, keys, limit, cap)
+        play_here, advice = partial(key_referee.play, seeds, jobs), ""
+
+        def job_for(share: NDArray[np.intp]) -> Job:
+            return partial(key_referee.play, seeds[share], 1, None)
+
     start = time.perf_counter()
-    with optional_progress(progress, "Games", games, advice) as advance:
-        if scheduler is None:
-            outcome = _play_out(referee, dealt, cap, advance)
-        else:
-            outcome = _play_on_cluster(scheduler, referee, dealt, cap, advance)
-    return Evaluation(referee.rules, **outcome, seconds=time.perf_counter() - start)
+    with optional_progress(progress, "Games", count, advice) as advance:
+        outcome = play_here(advance) if scheduler is None else _play_on_cluster(scheduler, count, job_for, advance)
+    return Evaluation(rules, **outcome, seconds=time.perf_counter() - start, keys=keys)
 
 
 def _play_out(referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:
@@ -218,9 +253,11 @@ class _Pace:
         return f"{self.pieces:,} pieces, {hedge} {duration(seconds)} left{remedy}"
 
 
-def _play_on_cluster(scheduler: str, referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:
-    shares = np.array_split(np.arange(len(games.states)), min(len(games.states), _CLUSTER_TASKS))
-    jobs = [partial(_play_share, referee.policy, referee.rules, games.part(share), cap) for share in shares]
+def _play_on_cluster(
+    scheduler: str, count: int, job_for: Callable[[NDArray[np.intp]], Job], advance: Advance | None
+) -> Result:
+    shares = np.array_split(np.arange(count), min(count, _CLUSTER_TASKS))
+    jobs = list(map(job_for, shares))
     outcomes = {}
     with closing(Workers(scheduler=scheduler).run(dict(enumerate(jobs)))) as finished:
         for index, outcome in finished:

@@ -7,6 +7,7 @@ from agents.training.outcome import Training
 from agents.training.plan import Plan
 from agents.training.scores import PRECISION, Score, Terms
 from tetris_gym import Rules
+from tetris_gym.keys.rules import KeyRules
 
 
 def train(
@@ -24,6 +25,8 @@ def train(
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
+    keys: KeyRules | bool | None = None,
+    max_steps: int | None = None,
     tensorboard: bool = False,
     description: str = "Replications",
 ) -> Training:
@@ -39,9 +42,9 @@ def train(
         jobs: Cores; None means all. The results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
         fresh: Remove the results in `out` and start again, as is needed after an edit to the learner.
+        keys: Score by key presses, as `evaluate` does, in games of at most `max_steps`.
         tensorboard: Also write the scores and the logged scalars for TensorBoard, which needs that extra.
     """
-    rules = Rules() if rules is None else rules
     games = learner.scoring_games if games is None else games
-    terms = Terms(rules, seed, games, curve_games, max_pieces, score, precision)
+    terms = Terms(rules, seed, games, curve_games, max_pieces, score, precision, keys, max_steps)  # type: ignore[arg-type]
     return Plan(learner, out, terms, replications, jobs, scheduler, fresh, tensorboard).carry_out(description)

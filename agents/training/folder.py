@@ -8,6 +8,7 @@ from typing import Any
 from agents.learner import SCALAR_KEYS, Learner
 from agents.policies.files import decode_policy, missing_code, stored_rules, write_policy
 from agents.reports.plots import plot_curves
+from agents.scoring import rulebook
 from agents.scoring.statistics import without_nan
 from agents.training.fingerprint import method_of
 from agents.training.outcome import Training
@@ -87,7 +88,7 @@ class TrainingFolder(ResultsFolder):
             write_csv(self.file(name), header, rows)
         training.curve.save(self.file("curve.csv"))
         write_json(self.file("summary.json"), "stew-training", without_nan(training.summary()))
-        figure = plot_curves({training.learner.name: training.curve}, "calls", training.rules)
+        figure = plot_curves({training.learner.name: training.curve}, "calls", training.curve.label)
         save_figure(self.file("curve.png"), figure)
 
     def write_events(self, results: list[dict[str, Any]]) -> None:
@@ -109,7 +110,7 @@ class TrainingFolder(ResultsFolder):
 
 
 def shared_settings(terms: Terms) -> Settings:
-    return {"rules": dataclasses.asdict(terms.rules), "seed": terms.seed}
+    return rulebook.as_json(terms.rules, terms.keys) | {"seed": terms.seed}
 
 
 def upgraded_terms(stored: Settings) -> Settings:

@@ -1,6 +1,5 @@
 """What the replications of one learner came to."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from agents.learner import Learner
 from agents.policies.base import Policy
 from agents.reports.curves import Curve
+from agents.scoring import rulebook
 from agents.scoring.games import SEQUENCE_NOTE, describe_capping
 from agents.scoring.statistics import Interval, format_scores, standard_error
 from agents.training.finals import Final
@@ -101,7 +101,7 @@ class Training:
             "nominal_calls": final.nominal_calls,
             "train_seconds": final.seconds,
             **self.figures,
-            "rules": dataclasses.asdict(self.rules),
+            **rulebook.as_json(self.rules, self.curve.keys),
             "provenance": self.provenance,
         }
 
@@ -110,7 +110,7 @@ class Training:
         scores = self.mean_lines, self.std_error, self.mean_points, self.points_std_error
         score = format_scores(self.rules, *scores, self.unconverged > 0)
         scored = ", each an estimate" if self.estimated else f" of {games:,} games"
-        lines = [f"{score} over {replications:,} replication{'s' * (replications > 1)}{scored} ({self.rules})"]
+        lines = [f"{score} over {replications:,} replication{'s' * (replications > 1)}{scored} ({self.curve.label})"]
         if replications > 1:
             lines.append("The standard error is over the replications")
         elif not math.isnan(self.std_error):
@@ -118,7 +118,7 @@ class Training:
         if self.unconverged:
             lines.append(f"{self.unconverged:,} did not converge, and count with a lower bound: raise --max-pieces")
         if self.capped_games:
-            lines.append(describe_capping(self.capped_games, self.whole_game_mean))
+            lines.append(describe_capping(self.capped_games, self.whole_game_mean, self.curve.keys))
         if self.rules.randomizer == "sequence":
             lines.append(SEQUENCE_NOTE)
         if self.provenance:

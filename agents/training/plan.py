@@ -72,7 +72,7 @@ class Plan:
             self._check_rescoring(self.folder)
 
     def carry_out(self, description: str) -> Training:
-        plays_whole_games = self.terms.score == "games" and self.terms.max_pieces is None
+        plays_whole_games = self.terms.score == "games" and self.terms.max_pieces is None and not self.terms.keys
         remedy = "--max-pieces" if may_never_end(self.terms.rules) else "--score estimate"
         advice = f"If whole games take too long, give {remedy}" if plays_whole_games else ""
         if self._chose_estimates:
@@ -138,6 +138,7 @@ class Plan:
             if is_stale and final["iteration"] not in self._rescorable(result):
                 games, cap = final["games"], final["max_pieces"]
                 scoring = f"--games {games}" if games else f"--score estimate --precision {final['precision']}"
+                scoring += f" --max-steps {final['max_steps']}" if "max_steps" in final else ""
                 raise Refusal(
                     f"{folder.path} has no policies that can be scored again: score as before ({scoring}, and"
                     f" {'no cap' if cap is None else f'--max-pieces {cap}'}), {START_AGAIN}"
@@ -167,7 +168,7 @@ class Plan:
         return Training(
             self.learner,
             rules,
-            Curve(points, rules),
+            Curve(points, rules, self.terms.keys),
             [Final(result["policy"], self._carried.get(index), self._code) for index, result in enumerate(results)],
             np.array([result["lines"] for result in results], np.int64),
             {name: float(np.mean(values)) for name, values in figures.items()},

@@ -13,7 +13,6 @@ import numpy as np
 from agents.learner import MAX_ITERATIONS, Learner, Run
 from agents.policies.base import Policy
 from agents.policies.files import Stored, decode_policy, encode_policy, features_as_code, missing_code, why_unsavable
-from agents.policies.function import as_policy
 from agents.scoring.statistics import format_score
 from agents.training import snapshots
 from agents.training.finals import Carried
@@ -54,7 +53,7 @@ class Replicate:
 
     def learn(self) -> tuple[dict[str, Any], Carried | None]:
         """What is to be stored, and the final policy itself if that does not suffice to make it again."""
-        run = Run(self.terms.rules, self.terms.seed, self.index, self.jobs)
+        run = Run(self.terms.rules, self.terms.seed, self.index, self.jobs, keys=self.terms.keys)
         self.learner.check(run.rules)  # so that a fresh worker's imports are not timed as training
         elapsed = Elapsed()
         if self.snapshot and self.snapshot.exists():
@@ -120,8 +119,8 @@ class Replicate:
         if not isinstance(calls, int | float | np.number) or not 0 <= calls < 1e18:
             raise Refusal(f"{self.learner.name} must yield a policy and its calls so far, not {outcome!r:.80}")
         features = getattr(self.learner, "features", "bcts")
-        observation = getattr(self.learner, "observation", "features")
-        return as_policy(policy, self.terms.rules, features, observation), int(calls)
+        observation = getattr(self.learner, "observation", None)
+        return self.terms.player(policy, features, observation), int(calls)
 
     def _try_out(self, policy: Policy, run: Run) -> None:
         """Fail at the first iteration on what would fail after the last."""

@@ -2,16 +2,21 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from agents.policies.base import Policy, plays_compiled
+from agents.policies.function import as_policy
+from agents.policies.keys import KeyPolicy, pressing_keys
 from agents.policies.linear import published
+from agents.scoring import rulebook
 from agents.scoring.games import evaluate
 from agents.settings import Within, check_settings
 from regression.errors import Refusal
 from regression.progress import Advance
 from tetris_gym import Rules
+from tetris_gym.features import Features
+from tetris_gym.keys.rules import KeyRules
 from tetris_gym.players import remembers
 from tetris_gym.rules import MAX_SEED, NO_CAP, whole_number
 
@@ -28,17 +33,27 @@ _TRIED_GAMES = 3
 class Terms:
     """What learners must share for their scores to be compared. `train` describes the fields."""
 
-    rules: Rules = field(default_factory=Rules)
+    rules: Rules = None  # type: ignore[assignment]
     seed: int = 0
     games: Games = 100
     curve_games: Games | None = None
     max_pieces: Annotated[int, Within(1, NO_CAP)] | None = None
     score: Score | None = None
     precision: Annotated[float, Within(0, 0.5, without=0)] = PRECISION
+    keys: KeyRules | None = None
+    max_steps: Annotated[int, Within(1, NO_CAP)] | None = None
 
     def __post_init__(self) -> None:
         self.seed = whole_number("seed", self.seed, 0, MAX_SEED)
         check_settings(self)
+        self.keys = rulebook.key_rules(self.keys)
+        self.rules = self.rules or rulebook.default_rules(self.keys)
+        if self.keys is not None:
+            if self.score == "estimate":
+                raise Refusal("games by key presses cannot be estimated: they are played, up to --max-steps")
+            self.score, self.max_steps = "games", self.max_steps or rulebook.MAX_STEPS
+        elif self.max_steps is not None:
+            raise Refusal("max_steps is for the game by key presses: give --keys (keys=True), or max_pieces")
         if self.score == "estimate" and self.rules.randomizer == "sequence":
             raise Refusal("a sequence has no chance in it, so there is nothing to estimate: give --score games")
 
@@ -47,7 +62,8 @@ class Terms:
         if self.score == "estimate":
             return {"games": 0, "max_pieces": self.max_pieces, "precision": self.precision}
         games = self.games if final or self.curve_games is None else self.curve_games
-        return {"games": games, "max_pieces": self.max_pieces, "precision": None}
+        steps = {} if self.keys is None else {"max_steps": self.max_steps}
+        return {"games": games, "max_pieces": self.max_pieces, "precision": None, **steps}
 
     def stale(self, result: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any] | None]]:
         """The checkpoints of a stored replication that were scored otherwise, each with its stored policy."""
@@ -58,11 +74,21 @@ class Terms:
             if any(point.get(name) != value for name, value in self.asked(point is final).items())
         ]
 
+    def player(self, policy: Any, features: Features = "bcts", observation: str | None = None) -> Policy:
+        """A `Policy` as it is, or a function as one that plays this game."""
+        if self.keys is None:
+            return as_policy(policy, self.rules, features, observation or "features")
+        return pressing_keys(policy, observation)
+
     def try_out(self, policy: Policy) -> None:
         """Raise now whatever its first move would raise when it is scored."""
         if self.score == "estimate" and remembers(policy):
             raise Refusal("a policy with a memory cannot be estimated: give --score games, perhaps with --max-pieces")
-        if not plays_compiled(policy):
+        if self.keys is not None:
+            evaluate(policy, _TRIED_GAMES, self.seed, rules=self.rules, keys=self.keys, max_steps=1, jobs=1)
+        elif plays_compiled(policy) or isinstance(policy, KeyPolicy):
+            policy.simulator(self.rules, 1)
+        else:
             evaluate(policy, _TRIED_GAMES, self.seed, rules=self.rules, max_pieces=1, jobs=1)
 
     def measure(
@@ -72,7 +98,8 @@ class Terms:
         asked = self.asked(final)
         shared: dict[str, Any] = {"rules": self.rules, "replication": replication, "jobs": jobs, "progress": advance}
         if self.score != "estimate":
-            played = evaluate(policy, asked["games"], self.seed, max_pieces=self.max_pieces, **shared)
+            shared |= {"max_pieces": self.max_pieces, "keys": self.keys, "max_steps": self.max_steps}
+            played = evaluate(policy, asked["games"], self.seed, **shared)
             point = {"mean_lines": played.mean_lines, "capped_games": played.capped_games, "unconverged": 0}
             details = {"lines": played.lines, "whole_game_mean": played.whole_game_mean, "std_error": played.std_error}
             return self._with_points(point | asked, details, played)

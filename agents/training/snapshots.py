@@ -29,6 +29,7 @@ class StoredPoint(TypedDict):
     mean_points: NotRequired[float]  # where the rules have a scoring
     games: NotRequired[int]
     max_pieces: NotRequired[int | None]
+    max_steps: NotRequired[int]  # of a game by keys
     precision: NotRequired[float | None]  # that was asked of an estimate
     unconverged: NotRequired[int]
     policy: NotRequired[dict[str, Any]]  # unless it cannot be saved

@@ -26,7 +26,7 @@ def test_a_tall_board_is_scored_by_estimate_and_says_so(capsys, tmp_path):
     assert (result["score"], result["reused"]) == ("estimate", 1)
     assert (result["mean_lines"], result["std_error"]) == (expected.mean_lines, expected.std_error)
     curve = read_curve(tmp_path / "curve.csv", Rules(height=19))
-    assert plot_curves({"": curve}, "calls", curve.rules).axes[0].get_ylabel() == "Mean lines cleared, estimated"
+    assert plot_curves({"": curve}, "calls", curve.label).axes[0].get_ylabel() == "Mean lines cleared, estimated"
 
 
 def test_a_cap_or_a_folder_of_whole_games_keeps_games(capsys, tmp_path):

@@ -1,0 +1,60 @@
+"""Plays scoring games by key presses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.policies.base import GameRows, Policy
+from agents.policies.keys import key_player
+from regression.progress import Advance
+from regression.replications.workers import Result
+from regression.seeding import seed_sequence
+from tetris_gym import Rules
+from tetris_gym.keys.batch import KeyGames
+from tetris_gym.keys.rules import Key, KeyRules
+from tetris_gym.players import Calling, checked_actions, name_of, remembers
+
+_AT_ONCE = 1024  # games in play
+_STEPS_BETWEEN_NOTES = 64
+
+
+def key_seeds(count: int, seed: int, replication: int) -> NDArray[np.uint64]:
+    """Each game's seed for `reset`. That of game i depends on `seed`, `replication` and i alone."""
+    rng = np.random.default_rng(seed_sequence(seed, "score keys", replication))
+    return rng.integers(1 << 64, size=count, dtype=np.uint64)
+
+
+@dataclass(frozen=True)
+class KeyReferee:
+    """The policy gets only the environment's observations, which hold nothing of the pieces to come."""
+
+    policy: Policy
+    rules: Rules
+    keys: KeyRules
+    max_steps: int
+    max_pieces: int
+
+    def play(self, seeds: NDArray[np.uint64], jobs: int | None, advance: Advance | None) -> Result:
+        batches = [
+            self._play_batch(part, jobs, advance) for part in np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
+        ]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    def _play_batch(self, seeds: NDArray[np.uint64], jobs: int | None, advance: Advance | None) -> Result:
+        player = key_player(self.policy, self.rules, self.keys)
+        name, has_memory = name_of(player.function), remembers(player.function)
+        limits = {"max_steps": self.max_steps, "max_pieces": self.max_pieces}
+        games = KeyGames(seeds.tolist(), self.rules, self.keys, observation=player.observation, jobs=jobs, **limits)
+        step, counted = 0, len(seeds)
+        while live := len(games.live):
+            asked = {"games": GameRows(games.live.copy(), np.full(live, step == 0), len(seeds))} if has_memory else {}
+            with Calling("policy", name):
+                returned = player.function(games.observations, **asked)
+            games.step(checked_actions(name, returned, live, len(Key)))
+            step += 1
+            if advance and (step % _STEPS_BETWEEN_NOTES == 0 or not len(games.live)):
+                advance(counted - len(games.live), f"step {step:,} of at most {self.max_steps:,}")
+                counted = len(games.live)
+        scores = {"lines": games.lines, "points": games.points, "placed": games.placed, "steps": games.steps}
+        return scores | {"capped": ~games.lost, "masked": np.zeros(len(seeds), bool)}
