@@ -10,17 +10,18 @@ from typing import Literal, get_args
 from cyclopts import App
 from threadpoolctl import threadpool_limits
 
-from benchmarks import environment_speed, learner_speed, play_speed, regression_speed, scoring_speed
+from benchmarks import environment_speed, keys_speed, learner_speed, play_speed, regression_speed, scoring_speed
 from benchmarks.timing import Bench, Row, build_scalar_baseline
 from regression.terminal import run_command
 from tetris_gym import KERNEL
 from tetris_gym.rules import whole_number
 
-Part = Literal["play", "scoring", "environments", "learners", "start-up", "regression"]
+Part = Literal["play", "scoring", "environments", "keys", "learners", "start-up", "regression"]
 PARTS: dict[Part, Callable[[Bench], Iterable[Row]]] = {
     "play": play_speed.rows,
     "scoring": scoring_speed.rows,
     "environments": environment_speed.rows,
+    "keys": keys_speed.rows,
     "learners": learner_speed.rows,
     "start-up": learner_speed.start_up_rows,
     "regression": lambda bench: map(Row._make, regression_speed.rows(bench.turns, bench.tiny)),

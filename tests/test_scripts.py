@@ -26,6 +26,7 @@ TINY = {
 }
 ROWS = {"play": "scalar baseline", "environments": "CartPole", "learners": "scalar baseline, 1,000,000 pieces"}
 ROWS |= {"scoring": "scalar baseline, 5,000,000 pieces", "start-up": "import gymnasium", "regression": "Ridge"}
+ROWS |= {"keys": "scalar baseline"}
 
 
 @pytest.fixture

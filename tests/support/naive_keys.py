@@ -217,6 +217,6 @@ class Game:
         flat = [cell for row in parts["board"] for cell in row]
         for index, size in (parts["column"], self.rules.width), (self.state, 4), *((piece, 7) for piece in pieces):
             flat += [int(k == index) for k in range(size)]
-        for k, (value, most) in enumerate(self.counters()):
-            flat += [value >> digit & 1 for digit in range(max(most.bit_length(), 4 if k == 0 else 0))]
+        for value, most in self.counters():
+            flat += [value >> digit & 1 for digit in range(most.bit_length())]
         return flat

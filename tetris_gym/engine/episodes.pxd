@@ -5,6 +5,8 @@ from libc.stdint cimport int64_t, uint8_t
 cdef enum:
     MAX_FIELDS = 16
     MAX_AXES = 4
+    BLOCK = 64                       # games that move and are then shown, while they are in the cache
+    RESTARTED = -1                   # in the place of an action
 
 # One of the arrays in which the games are shown.
 ctypedef struct Field:
@@ -39,6 +41,8 @@ cdef class Episodes:
     cdef void restart(self, Py_ssize_t i) noexcept nogil
     cdef double move(self, Py_ssize_t i, int action) noexcept nogil
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil
+    cdef void move_block(self, Py_ssize_t start, int count, const int* actions, double* rewards) noexcept nogil
+    cdef void show_block(self, Py_ssize_t start, int count, uint8_t** memory, uint8_t* lost) noexcept nogil
     cdef int complete(self, cnp.ndarray observed, games) except -1
 
     # What a game calls.

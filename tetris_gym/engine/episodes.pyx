@@ -1,6 +1,7 @@
 """Many games of any kind that advance in one call: their clocks and time limit, their restarts, and threads."""
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memset
 
 from tetris_gym.engine.arrays cimport data, new_array
 
@@ -43,24 +44,41 @@ cdef inline void restart_one(Episodes episodes, Py_ssize_t i) noexcept nogil:
     episodes.restart(i)
 
 
+cdef inline void step_block(
+    Episodes episodes, Py_ssize_t start, int count, const int64_t* moves, double* rewards
+) noexcept nogil:
+    cdef Progress* progress = episodes.progress + start
+    cdef int actions[BLOCK]
+    cdef int k
+    for k in range(count):
+        if progress[k].ended:
+            restart_one(episodes, start + k)
+            actions[k] = RESTARTED
+        else:
+            progress[k].steps += 1
+            actions[k] = moves[k]
+    episodes.move_block(start, count, actions, rewards)
+
+
 cdef void run_some(Episodes episodes, Report report, cnp.ndarray actions, Py_ssize_t start, Py_ssize_t stop) noexcept:
     cdef const int64_t* moves = NULL if actions is None else <int64_t*>data(actions)
     cdef double* rewards = <double*>data(report.rewards)
     cdef uint8_t* lost = data(report.lost)
     cdef uint8_t* out_of_time = data(report.out_of_time)
+    cdef Progress* progress = episodes.progress
     cdef Py_ssize_t i
+    cdef int count
     with nogil:
-        for i in range(start, stop):
-            if moves == NULL:
-                rewards[i] = 0
-            elif episodes.progress[i].ended:
-                restart_one(episodes, i)
-                rewards[i] = 0
-            else:
-                rewards[i] = move_one(episodes, i, moves[i])
-            lost[i] = show_one(episodes, i, report.memory)
-            out_of_time[i] = is_out_of_time(episodes, i)
-            episodes.progress[i].ended |= out_of_time[i]
+        memset(rewards + start, 0, (stop - start) * sizeof(double))
+        while start < stop:
+            count = min(stop - start, <int>BLOCK)
+            if moves != NULL:
+                step_block(episodes, start, count, moves + start, rewards + start)
+            episodes.show_block(start, count, report.memory, lost + start)
+            for i in range(start, start + count):
+                out_of_time[i] = is_out_of_time(episodes, i)
+                progress[i].ended |= lost[i] | out_of_time[i]
+            start += count
 
 
 cdef run_on_threads(Episodes episodes, Report report, cnp.ndarray actions):
@@ -102,6 +120,22 @@ cdef class Episodes:
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil:
         """Write game i's part of each field, whose array starts at `memory[field]`. Returns whether it is lost."""
         return True
+
+    cdef void move_block(self, Py_ssize_t start, int count, const int* actions, double* rewards) noexcept nogil:
+        """`move` up to BLOCK games from `start` on, but not those that have RESTARTED. The rewards begin as 0.
+
+        A game overrides this and the next if it can do several games more quickly together.
+        """
+        cdef int k
+        for k in range(count):
+            if actions[k] != RESTARTED:
+                rewards[k] = self.move(start + k, actions[k])
+
+    cdef void show_block(self, Py_ssize_t start, int count, uint8_t** memory, uint8_t* lost) noexcept nogil:
+        """`show` up to BLOCK games from `start` on."""
+        cdef int k
+        for k in range(count):
+            lost[k] = self.show(start + k, memory)
 
     cdef int complete(self, cnp.ndarray observed, games) except -1:
         """Add what only Python can to the observation's first part, for the games that the index `games` picks."""

@@ -3,18 +3,19 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from tetris_gym.engine.cells cimport write_board
 from tetris_gym.engine.episodes cimport Episodes
 from tetris_gym.engine.game cimport read_state, write_state
-from tetris_gym.engine.images cimport CELL, Canvas, canvas_for
-from tetris_gym.engine.layout cimport NO_PIECE, Board, Game, Spec, Status
+from tetris_gym.engine.images cimport CELL, Canvas, canvas_for, draw_game
+from tetris_gym.engine.layout cimport NO_PIECE, Board, Game, Spec
 from tetris_gym.keys.game cimport (
-    COUNTERS, KEYS, KeyEngine, KeyGame, KeySpec, KeyStatus, begin, is_playable, list_counters, press, seed_game,
+    ALL, COUNTERS, KEYS, NOTHING, KeyEngine, KeyGame, KeySpec, KeyStatus,
+    begin, is_playable, list_counters, press, seed_game, take_lowest,
 )
-from tetris_gym.keys.observations cimport ROWS_ABOVE, draw_image, mark_falling, write_flat
+from tetris_gym.keys.observations cimport ROWS_ABOVE, finish_board, finish_flat, finish_image, update_flat_backdrop
 
 import math
 
@@ -40,14 +41,11 @@ ctypedef struct Fields:
     int queue, held, score, observed
 
 
-cdef inline void write_number(uint8_t** memory, int field, Py_ssize_t i, int64_t number) noexcept nogil:
-    (<int64_t*>memory[field])[i] = number
-
-
-cdef inline void write_queue(const Spec* spec, const Status* status, uint8_t* memory, Py_ssize_t i) noexcept nogil:
-    cdef int k, preview = spec.preview
+cdef inline void write_queues(const KeyGame* games, int count, int preview, int64_t* out) noexcept nogil:
+    cdef int i, k
     for k in range(preview):
-        (<int64_t*>memory)[i * preview + k] = status.queue[k]
+        for i in range(count):
+            out[i * preview + k] = games[i].game.status.queue[k]
 
 
 cdef dict shown_pieces(rules):
@@ -74,6 +72,7 @@ cdef class KeyEpisodes(Episodes):
     cdef readonly KeyEngine engine
     cdef const KeySpec* keys
     cdef KeyGame* games
+    cdef uint8_t* backdrops  # of each game's observation, as `observations` describes
     cdef Observation observation
     cdef Fields at
     cdef Canvas canvas
@@ -92,11 +91,13 @@ cdef class KeyEpisodes(Episodes):
         self.observation_bytes = math.prod(parts[observation][0])
         self.state_bytes = sizeof(KeyStatus) + engine.engine.state_dtype.itemsize
         self.games = <KeyGame*>PyMem_Calloc(max(self.count, 1), sizeof(KeyGame))
-        if self.games == NULL:
+        self.backdrops = <uint8_t*>PyMem_Calloc(max(self.count, 1), self.observation_bytes)
+        if self.games == NULL or self.backdrops == NULL:
             raise MemoryError
 
     def __dealloc__(self):
         PyMem_Free(self.games)
+        PyMem_Free(self.backdrops)
 
     def __reduce__(self):
         arguments = self.count, self.max_steps, self.jobs, self.engine, OBSERVATIONS[self.observation]
@@ -114,44 +115,94 @@ cdef class KeyEpisodes(Episodes):
         begin(self.keys, self.games + i, NULL, -1)
 
     cdef double move(self, Py_ssize_t i, int action) noexcept nogil:
-        return self.keys.spec.points[press(self.keys, self.games + i, action)]
+        cdef double reward = 0
+        self.move_block(i, 1, &action, &reward)
+        return reward
 
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil:
-        cdef const KeyGame* game = self.games + i
-        cdef const Status* status = &game.game.status
-        cdef uint8_t* observed = memory[self.at.observed] + i * self.observation_bytes
-        if self.observation == FLAT:
-            write_flat(self.keys, game, observed)
-        elif self.observation == BOARD:
-            self.show_parts(i, memory + self.at.observed)
-        else:
-            draw_image(self.keys, self.canvas, game, observed)
-        write_number(memory, PIECE, i, status.piece)
-        write_number(memory, LINES, i, status.lines)
-        write_number(memory, PLACED, i, game.status.placed)
-        if self.at.queue:
-            write_queue(self.keys.spec, status, memory[self.at.queue], i)
-        if self.at.held:
-            write_number(memory, self.at.held, i, status.held)
-        if self.at.score:
-            (<double*>memory[self.at.score])[i] = status.score
-        return status.lost
+        self.write_observations(i, 1, memory + self.at.observed)
+        self.write_facts(i, 1, memory)
+        return self.games[i].game.status.lost
 
-    cdef void show_parts(self, Py_ssize_t i, uint8_t** parts) noexcept nogil:
-        """In the observation an empty hold is 7, since a network can take no category below 0."""
-        cdef const KeyGame* game = self.games + i
-        cdef const Status* status = &game.game.status
-        cdef uint8_t* cells = parts[<int>SEEN_CELLS] + i * self.observation_bytes
-        write_board(self.keys.spec, &game.game.board, cells)
-        mark_falling(self.keys, game, cells)
-        write_number(parts, SEEN_PIECE, i, status.piece)
-        write_number(parts, SEEN_ROTATION, i, game.status.falling.rotation)
-        write_number(parts, SEEN_COLUMN, i, game.status.falling.column)
-        list_counters(&game.status, <int32_t*>parts[<int>SEEN_COUNTERS] + i * COUNTERS)
+    cdef void move_block(self, Py_ssize_t start, int count, const int* actions, double* rewards) noexcept nogil:
+        press(self.keys, self.games + start, count, actions, rewards)
+
+    cdef void show_block(self, Py_ssize_t start, int count, uint8_t** memory, uint8_t* lost) noexcept nogil:
+        cdef const KeyGame* games = self.games + start
+        cdef int k
+        self.write_observations(start, count, memory + self.at.observed)
+        self.write_facts(start, count, memory)
+        for k in range(count):
+            lost[k] = games[k].game.status.lost
+
+    cdef void write_facts(self, Py_ssize_t start, int count, uint8_t** memory) noexcept nogil:
+        cdef const KeyGame* games = self.games + start
+        cdef int64_t* pieces = <int64_t*>memory[<int>PIECE] + start
+        cdef int64_t* lines = <int64_t*>memory[<int>LINES] + start
+        cdef int64_t* placed = <int64_t*>memory[<int>PLACED] + start
+        cdef int64_t* held = <int64_t*>memory[self.at.held] + start
+        cdef double* scores = <double*>memory[self.at.score] + start
+        cdef int i, preview = self.keys.spec.preview
+        for i in range(count):
+            pieces[i], lines[i] = games[i].game.status.piece, games[i].game.status.lines
+            placed[i] = games[i].status.placed
         if self.at.queue:
-            write_queue(self.keys.spec, status, parts[<int>SEEN_QUEUE], i)
+            write_queues(games, count, preview, <int64_t*>memory[self.at.queue] + start * preview)
         if self.at.held:
-            write_number(parts, SEEN_HELD, i, 7 if status.held == NO_PIECE else status.held)
+            for i in range(count):
+                held[i] = games[i].game.status.held
+        if self.at.score:
+            for i in range(count):
+                scores[i] = games[i].game.status.score
+
+    cdef void write_observations(self, Py_ssize_t start, int count, uint8_t** parts) noexcept nogil:
+        cdef KeyGame* games = self.games + start
+        cdef Py_ssize_t size = self.observation_bytes
+        cdef uint8_t* backdrops = self.backdrops + start * size
+        cdef uint8_t* out = parts[0] + start * size
+        cdef uint64_t changed = 0  # a bit for each game
+        cdef int i
+        for i in range(count - 1, -1, -1):
+            changed = 2 * changed + (games[i].changed != NOTHING)
+        while changed:
+            i = take_lowest(&changed)
+            self.write_backdrop(games + i, backdrops + i * size)
+        memcpy(out, backdrops, count * size)
+        if self.observation == FLAT:
+            finish_flat(self.keys, games, count, out)
+        elif self.observation == BOARD:
+            for i in range(count):
+                finish_board(self.keys, games + i, out + i * size)
+            self.write_other_parts(start, count, parts)
+        else:
+            for i in range(count):
+                finish_image(self.keys, self.canvas, games + i, out + i * size)
+
+    cdef inline void write_backdrop(self, KeyGame* game, uint8_t* backdrop) noexcept nogil:
+        if self.observation == FLAT:
+            update_flat_backdrop(self.keys, game, backdrop)
+        elif self.observation == BOARD:
+            write_board(self.keys.spec, &game.game.board, backdrop)
+        else:
+            draw_game(self.keys.spec, self.canvas, &game.game, backdrop)
+        game.changed = NOTHING
+
+    cdef void write_other_parts(self, Py_ssize_t start, int count, uint8_t** parts) noexcept nogil:
+        """Of the "board" observation. There an empty hold is 7, since a network can take no category below 0."""
+        cdef const KeyGame* game
+        cdef int held, preview = self.keys.spec.preview
+        cdef Py_ssize_t i
+        for i in range(start, start + count):
+            game = self.games + i
+            (<int64_t*>parts[<int>SEEN_PIECE])[i] = game.game.status.piece
+            (<int64_t*>parts[<int>SEEN_ROTATION])[i] = game.status.falling.rotation
+            (<int64_t*>parts[<int>SEEN_COLUMN])[i] = game.status.falling.column
+            list_counters(&game.status, <int32_t*>parts[<int>SEEN_COUNTERS] + i * COUNTERS)
+            if self.at.held:
+                held = game.game.status.held
+                (<int64_t*>parts[<int>SEEN_HELD])[i] = 7 if held == NO_PIECE else held
+        if self.at.queue:
+            write_queues(self.games + start, count, preview, <int64_t*>parts[<int>SEEN_QUEUE] + start * preview)
 
     cdef int begin_at(self, KeyGame* game, seed, const Board* board, int piece) except -1:
         if seed is not None:
@@ -195,6 +246,7 @@ cdef class KeyEpisodes(Episodes):
             if wanted[i]:
                 if kept < i:
                     self.games[kept], self.progress[kept] = self.games[i], self.progress[i]
+                    self.games[kept].changed = ALL
                 kept += 1
         self.count = kept
         for k in range(self.field_count):
@@ -215,6 +267,7 @@ cdef class KeyEpisodes(Episodes):
     cdef int read(self, const uint8_t* state, KeyGame* game) except -1:
         memcpy(&game.status, state, sizeof(KeyStatus))
         read_state(self.engine.engine, state + sizeof(KeyStatus), &game.game)
+        game.changed = ALL
         if not is_playable(self.keys, game):
             raise Refusal("the state is damaged: its falling piece or one of its timers is outside the rules")
         return 0

@@ -3,15 +3,17 @@
 #     the board, row 0 on top      0 for an empty cell, 1 for a locked one, 2 for the falling piece
 #     one-hot                      its column, its rotation, the piece, each of the queue, and the held one if any
 #     binary, lowest digit first   each counter
+#
+# Most steps change only the falling piece and the counters. So each observation is made in two parts: a backdrop of all
+# the rest, which can be kept and copied, and what is then added to the copy.
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tetris_gym.engine.cells cimport write_bits
-from tetris_gym.engine.images cimport Canvas, draw_game, paint
+from tetris_gym.engine.images cimport Canvas, paint
 from tetris_gym.engine.layout cimport NO_PIECE, Spec, Status
 from tetris_gym.keys.game cimport (
-    COUNTERS, Falling, KeyGame, KeySpec, Shape, is_playable, list_counters, set_counters, shape_of,
+    ALL, COUNTERS, KeyGame, KeySpec, Shape, is_playable, list_counters, set_counters, shape_of,
 )
 
 
@@ -22,51 +24,99 @@ cdef enum:
     FALLING_SHADE = 160
 
 
-cdef inline void mark_falling(const KeySpec* keys, const KeyGame* game, uint8_t* board) noexcept nogil:
-    cdef const Shape* shape = shape_of(keys, game)
-    cdef const Falling* falling = &game.status.falling
-    cdef int k, row, width = keys.spec.width, depth = keys.spec.height - 1 - falling.row, column = falling.column
-    cdef uint8_t above_the_board
-    cdef uint8_t* targets[2]  # picked by an index, since a branch on a cell's row would be mispredicted
-    targets[0] = &above_the_board
-    for k in range(4):
-        row = depth - shape.cell_row[k]
-        targets[1] = board + max(row, 0) * width + column + shape.cell_column[k]
-        targets[row >= 0][0] = FALLING_CELL
-
-
 cdef inline uint8_t* put(const uint64_t* spread, unsigned bits, int count, uint8_t* out) noexcept nogil:
-    """Write up to 16 bits as bytes, and return their end. Up to 7 bytes after it are overwritten too."""
+    """Write up to 16 bits as bytes, and return their end. Up to 7 bytes after it are set to 0."""
     memcpy(out, spread + (bits & 255), 8)
     if count > 8:
         memcpy(out + 8, spread + (bits >> 8), 8)
     return out + count
 
 
-cdef inline void write_flat(const KeySpec* keys, const KeyGame* game, uint8_t* start) noexcept nogil:
+cdef inline void put_rows(const KeySpec* keys, const uint16_t* rows, int count, uint8_t* out) noexcept nogil:
+    """Write rows, the last on top, and leave what follows them as it is."""
+    cdef int k, width = keys.spec.width
+    cdef uint64_t following
+    memcpy(&following, out + count * width, 8)
+    for k in range(count - 1, -1, -1):
+        out = put(keys.spread, rows[k], width, out)
+    memcpy(out, &following, 8)
+
+
+cdef inline void update_flat_backdrop(const KeySpec* keys, const KeyGame* game, uint8_t* out) noexcept nogil:
+    """The column and the rotation stay 0. The counters' digits take what `put` writes past its end."""
     cdef const Status* status = &game.game.status
-    cdef const uint16_t* rows = &game.game.board.rows[0]
     cdef const uint64_t* spread = &keys.spread[0]
     cdef int k, width = keys.spec.width, height = keys.spec.height, preview = keys.spec.preview
-    cdef uint8_t* out = start
-    for k in range(height - 1, -1, -1):
-        out = put(spread, rows[k], width, out)
-    mark_falling(keys, game, start)
-
-    out = put(spread, 1 << game.status.falling.column, width, out)
-    out = put(spread, 1 << game.status.falling.rotation, 4, out)
+    if game.changed == ALL:
+        put_rows(keys, game.game.board.rows, height, out)
+    else:
+        put_rows(keys, game.game.board.rows + game.changed, 4, out + (height - 4 - game.changed) * width)
+    out += height * width + width + 4
     out = put(spread, 1 << status.piece, 7, out)
     for k in range(preview):
         out = put(spread, 1 << status.queue[k], 7, out)
     if keys.spec.hands == 2:
-        out = put(spread, (1 << (status.held + 1)) >> 1, 7, out)  # no bit for NO_PIECE
+        put(spread, (1 << (status.held + 1)) >> 1, 7, out)  # no bit for NO_PIECE
 
+
+cdef inline uint64_t digits_of(const KeySpec* keys, const KeyGame* game) noexcept nogil:
     cdef int32_t counters[COUNTERS]
     cdef uint64_t digits = 0
+    cdef int k
     list_counters(&game.status, counters)
     for k in range(COUNTERS):
-        digits |= <uint64_t>counters[k] << keys.first_digit[k]
-    write_bits(digits, keys.first_digit[<int>COUNTERS], out)
+        digits += counters[k] * keys.first_digit_worth[k]
+    return digits
+
+
+cdef inline void write_digits(const uint64_t* spread, uint64_t digits, int count, uint8_t* end) noexcept nogil:
+    """Write 8 or more, so that they stop at `end`. The last eight overlap those before them."""
+    memcpy(end - 8, spread + (digits >> (count - 8)), 8)
+    while count > 8:
+        memcpy(end - count, spread + (digits & 255), 8)
+        digits >>= 8
+        count -= 8
+
+
+cdef inline void finish_flat(const KeySpec* keys, const KeyGame* games, int count, uint8_t* out) noexcept nogil:
+    """Add the falling piece and the counters to the backdrops of these games."""
+    cdef int width = keys.spec.width, size = keys.flat_size, digit_count = keys.first_digit[<int>COUNTERS]
+    cdef unsigned cells = width * keys.spec.height
+    cdef const KeyGame* game
+    cdef const Shape* shape
+    cdef unsigned at[4]
+    cdef int i, k, corner, column, rotation
+    for i in range(count):
+        game = games + i
+        shape, column, rotation = shape_of(keys, game), game.status.falling.column, game.status.falling.rotation
+        corner = cells - (game.status.falling.row + 1) * width + column
+        # A cell above the board has a negative index, which is huge without a sign. To spare a branch, it is written
+        # to the byte after the board, which is then put right.
+        for k in range(4):
+            at[k] = min(<unsigned>(corner + shape.cell_offset[k]), cells)
+        write_digits(keys.spread, digits_of(keys, game), digit_count, out + size)
+        for k in range(4):
+            out[at[k]] = FALLING_CELL
+        out[cells] = 0
+        out[cells + column] = out[cells + width + rotation] = 1
+        out += size
+
+
+cdef inline void finish_board(const KeySpec* keys, const KeyGame* game, uint8_t* out) noexcept nogil:
+    cdef const Shape* shape = shape_of(keys, game)
+    cdef int k, corner = (keys.spec.height - 1 - game.status.falling.row) * keys.spec.width + game.status.falling.column
+    for k in range(4):
+        if corner + shape.cell_offset[k] >= 0:
+            out[corner + shape.cell_offset[k]] = FALLING_CELL
+
+
+cdef inline void finish_image(const KeySpec* keys, Canvas canvas, const KeyGame* game, uint8_t* out) noexcept nogil:
+    cdef const Shape* shape = shape_of(keys, game)
+    cdef int k, row
+    for k in range(4):
+        row = canvas.depth - 1 - game.status.falling.row - shape.cell_row[k]
+        if row >= 0:
+            paint(canvas, row, game.status.falling.column + shape.cell_column[k], FALLING_SHADE, out)
 
 
 cdef inline int take_index(const uint8_t** cursor, int count) noexcept nogil:
@@ -111,13 +161,3 @@ cdef inline bint read_flat(const KeySpec* keys, const uint8_t* cursor, KeyGame* 
             counters[k] |= (cursor[digit] != 0) << (digit - keys.first_digit[k])
     set_counters(&game.status, counters)
     return valid and is_playable(keys, game)
-
-
-cdef inline void draw_image(const KeySpec* keys, Canvas canvas, const KeyGame* game, uint8_t* out) noexcept nogil:
-    cdef const Shape* shape = shape_of(keys, game)
-    cdef int k, row
-    draw_game(keys.spec, canvas, &game.game, out)
-    for k in range(4):
-        row = canvas.depth - 1 - game.status.falling.row - shape.cell_row[k]
-        if row >= 0:
-            paint(canvas, row, game.status.falling.column + shape.cell_column[k], FALLING_SHADE, out)
