@@ -15,6 +15,7 @@ app.command("agents.commands.estimate:estimate", name="estimate", help="Estimate
 app.command("agents.commands.solve:solve", name="solve", help="Compute exact scores on a small board.")
 app.command("agents.commands.compare:compare", name="compare", help="Train several agents under the same rules.")
 app.command("agents.commands.watch:watch", name="watch", help="Watch a policy play, or save a clip.")
+app.command("agents.commands.play:play", name="play", help="Play in the terminal, with the arrow keys.")
 
 
 def _add_own_learner(tokens: list[str]) -> None:
