@@ -20,6 +20,7 @@ TINY = {
     "evaluate.py": ("--games 2", r"dt10: [\d,]+ ± [\d,]+ lines over 2 games"),
     "reproduce_figure6.py": ("--out out --replications 1 --jobs 1", r"10x10, bag, after_clear"),
     "reproduce_studies.py": ("out DATA --repetitions 1", r"averaged over 12 data sets"),
+    "train_keys_sb3.py": ("--steps 4096 --games 4", r"ppo: .* lines .*\nrandom_keys: .* lines"),
     "train_m_learning.py": ("--iterations 3 --replications 1 --games 2", r"efficient, after [\d,]+ calls"),
     "train_sb3.py": ("--steps 2048", r"lines over 100 games"),
     "train_value.py": ("--iterations 1 --boards 16", r"value, after [\d,]+ calls: .* lines over 20 games"),
@@ -51,7 +52,7 @@ def test_every_script_is_listed():
 @pytest.mark.parametrize("script", TINY)
 def test_the_script_runs(script, run, request, monkeypatch):
     arguments, pattern = TINY[script]
-    if script in ("afterstate_td.py", "train_sb3.py", "train_value.py"):
+    if script in ("afterstate_td.py", "train_keys_sb3.py", "train_sb3.py", "train_value.py"):
         pytest.importorskip("sb3_contrib")
     short = {label: dataclasses.replace(agent, iterations=2) for label, agent in figure6.AGENTS.items()}
     monkeypatch.setattr(figure6, "AGENTS", short)

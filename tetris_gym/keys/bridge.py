@@ -41,10 +41,11 @@ class Bridge:
         features: Features = "bcts",
         observation: str = "features",
     ) -> None:
-        if isinstance(policy, type) or not (isinstance(policy, Player) or callable(policy)):
+        self._is_player = isinstance(policy, Player)
+        if isinstance(policy, type) or not (self._is_player or callable(policy)):
             raise Refusal(f"the bridge takes a Policy, or a function of observations and masks, not {policy!r:.80}")
         self._engine = KeyEngine(rules, key_rules)
-        self.policy, self.rules, self.key_rules, self.observation = policy, rules, key_rules, observation
+        self.policy, self.rules, self.key_rules, self._observation = policy, rules, key_rules, observation
         self._name, self._policy_remembers = name_of(policy), remembers(policy)
         self._shape = observation_parts(self._engine, "flat")["flat"][0]
         self._simulator = policy.simulator(rules, 1) if isinstance(policy, Player) else Simulator(rules, features, 1)
@@ -108,10 +109,11 @@ class Bridge:
 
     def _ask(self, states: States, asked: dict[str, Any]) -> NDArray[np.int64]:
         policy: Any = self.policy
-        if callable(getattr(policy, "actions", None)):
+        shown: tuple[Any, Any]
+        if self._is_player:
             choose, shown = policy.actions, (self._simulator, states)
         else:
-            choose, shown = policy, self._simulator.observe(states, self.observation)
+            choose, shown = policy, self._simulator.observe(states, self._observation)
         with Calling("policy", self._name):
             returned = choose(*shown, **asked)
         return checked_actions(self._name, returned, len(states), self.rules.actions)

@@ -50,7 +50,7 @@ class KeyRules:
         return ", ".join(f"{name}={value}" for name, value in vars(self).items() if value or name == "gravity")
 
 
-def rules_from_arguments(size: Sequence[int], keywords: dict[str, Any]) -> tuple[Rules, KeyRules]:
+def rules_from_arguments(size: Sequence[Any], keywords: dict[str, Any]) -> tuple[Rules, KeyRules]:
     """Both kinds of rules, from those arguments of an environment that are not its own."""
     shared, own = [rule.name for rule in fields(Rules)], [rule.name for rule in fields(KeyRules)]
     for keyword in keywords:

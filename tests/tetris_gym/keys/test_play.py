@@ -51,10 +51,10 @@ def resting_places(env):
 class Searcher:
     """The same search from many starts at once, in a vector environment."""
 
-    SIZE = 2048
+    SIZE = 1024
 
     def __init__(self, **rules):
-        self.envs = gym.make_vec(ID, self.SIZE, gravity=0, observation="board", jobs=1, **rules)
+        self.envs = gym.make_vec(ID, self.SIZE, gravity=0, jobs=1, **rules)
         self.envs.reset(seed=0)
         self.dtype = self.envs.clone_state().array.dtype
 
@@ -73,20 +73,34 @@ class Searcher:
         records = states.view(self.dtype)[:, 0]
         return (records["rows_below"] * 16 + records["column"]) * 4 + records["rotation"]
 
+    def lowered(self, states):
+        """To three rows above the stack. Higher up there is nothing more to find."""
+        records = states.view(self.dtype)[:, 0]
+        stack = np.count_nonzero(records["game"]["rows"], axis=1)
+        while (high := np.flatnonzero(records["rows_below"] > stack + 3)).size:
+            states[high] = self.after(states[high], Key.DOWN)
+        return states
+
     def resting_places(self, states):
-        """For each start, a state for each set of cells; with the start's index and the cells."""
+        """The states in which a piece rests, and for each the index of its start."""
         starts, seen, found = np.arange(len(states)), np.zeros((len(states), 32 * 64), bool), []
         seen[starts, self.poses(states)] = True
         while len(states):
             reached = [self.after(states, key) for key in MOVES]
             rests = self.poses(reached[-1]) == self.poses(states)
-            found += zip(starts[rests].tolist(), states[rests], strict=True)
+            found.append((states[rests], starts[rests]))
             states, starts = np.concatenate(reached), np.tile(starts, len(MOVES))
             places, first = np.unique(starts * seen.shape[1] + self.poses(states), return_index=True)
             new = first[~seen.flat[places]]
             seen.flat[places] = True
             states, starts = states[new], starts[new]
-        return found
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+    def distinct_places(self, states, letter):
+        """A state for each start and each set of cells. I, S and Z look the same after a half turn, and O after any."""
+        rests, starts = self.resting_places(self.lowered(states))
+        poses, looks = self.poses(rests), {"O": 1, "I": 2, "S": 2, "Z": 2}.get(letter, 4)
+        return rests[np.unique(starts * 32 * 64 + poses - poses % 4 + poses % looks, return_index=True)[1]]
 
 
 def test_the_reference_resting_places(reference_dir):
@@ -97,10 +111,22 @@ def test_the_reference_resting_places(reference_dir):
         env.reset(options={"piece": case["piece"], "board": draw(case["board"])})
         starts.append(np.frombuffer(env.clone_state().data, np.uint8))
     found, snapshot = [set() for _ in cases], env.clone_state()
-    for start, state in Searcher().resting_places(np.array(starts)):
+    for state, start in zip(*Searcher().resting_places(np.array(starts)), strict=True):
         found[start].add(tuple(10 * row + column for row, column in snapshot._replace(data=state.tobytes()).falling))
     assert found == [set(map(tuple, case["places"])) for case in cases]
     assert sum(map(len, found)) == 12_940
+
+
+@pytest.mark.parametrize(
+    ("letters", "ways"), [("IO", 153), ("IOL", 5_266), ("SZT", 10_620), ("IOLJ", 188_374), ("JLST", 779_440)]
+)
+def test_the_ways_to_place_a_sequence(letters, ways):
+    searcher = Searcher(randomizer="sequence", tetrominoes=letters, preview=0, hold=False, scoring="lines")
+    states = np.frombuffer(searcher.envs.clone_state().array[0].tobytes(), np.uint8)[None].copy()
+    for letter in letters[:-1]:
+        states = searcher.after(searcher.distinct_places(states, letter), Key.DROP)
+    parts = np.split(states, range(512, len(states), 512))
+    assert sum(len(searcher.distinct_places(part, letters[-1])) for part in parts) == ways
 
 
 def test_a_search_in_one_environment_counts_the_ways_to_place_two_pieces():
