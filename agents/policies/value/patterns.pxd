@@ -12,8 +12,8 @@
 #   row     [height rows][width counts of filled cells][3 counts of runs][without or with a hole]
 #   hole    [height rows][width columns][DEPTHS]
 #
-# A scrolling view counts heights and rows from BELOW rows under the lowest column, and sees none deeper or, as rows of
-# their own, higher than `height` allows. What it learns over one heap of dead rows then holds over any. It has two more:
+# A scrolling view counts heights and rows from BELOW rows under the lowest column, and sees none deeper. So what it
+# learns over one heap of dead rows holds over any. It has one more kind of pattern:
 #
 #   level   [the lowest or the highest column][height + 1 heights], from the floor
 

@@ -99,9 +99,7 @@ def test_the_value_step_regresses_the_lines_after_the_greedy_action(monkeypatch)
     seen = {}
     rollouts = Simulator.rollouts
     monkeypatch.setattr(ValueFunction, "fit", lambda *arguments: seen.update(fit=arguments))
-    monkeypatch.setattr(
-        Simulator, "rollouts", lambda *given, seed: seen.update(given=given) or rollouts(*given, seed=5)
-    )
+    monkeypatch.setattr(Simulator, "rollouts", lambda *given, **_: seen.update(given=given) or rollouts(*given, seed=5))
     next(CBMPI(states=200, steps=1, generations=1).learn(Run(LOW)))
     (simulator, states, weights, *_), (_, rows, _, returns) = seen["given"], seen["fit"]
     after, _ = simulator.play(simulator.reseed(states, 5), weights, 1)

@@ -120,7 +120,7 @@ def series_of(losses):
     """With these (stretches, ensembles) losses, and as many lines everywhere."""
     series = Series(LOW, Danger(), 0, 0)
     for row in losses:
-        series.add(series.ensembles, Yield(np.ones(ENSEMBLES), row, row, 1), 40)
+        series.add(series.ensembles, Yield(np.ones(ENSEMBLES), row, row, np.ones(ENSEMBLES), 1), 40)
     return series
 
 
