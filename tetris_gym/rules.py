@@ -2,7 +2,7 @@
 
 import operator
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
@@ -54,6 +54,16 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
         raise Refusal(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return operator.index(value)
+
+
+def check_keywords(keywords: Iterable[str], names: Sequence[str]) -> None:
+    """Refuse any of an environment's further keywords that is not among the `names` of its rules."""
+    for keyword in keywords:
+        if keyword not in names:
+            raise TypeError(
+                f"unknown keyword {keyword!r}: it is neither an argument of the environment"
+                f" nor one of the rules, which are {', '.join(names)}"
+            )
 
 
 def piece_index(piece: object) -> int:
@@ -178,13 +188,7 @@ class Rules:
     @classmethod
     def from_arguments(cls, in_order: Sequence[Any], keywords: dict[str, Any]) -> Self:
         """The rules from those arguments of an environment that are not its own."""
-        names = [rule.name for rule in fields(cls)]
-        for keyword in keywords:
-            if keyword not in names:
-                raise TypeError(
-                    f"unknown keyword {keyword!r}: it is neither an argument of the environment"
-                    f" nor one of the rules, which are {', '.join(names)}"
-                )
+        check_keywords(keywords, [rule.name for rule in fields(cls)])
         return cls(*in_order, **keywords)
 
     def __str__(self) -> str:

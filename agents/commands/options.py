@@ -2,13 +2,15 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Group, Parameter
 
 from regression.errors import Refusal
 from tetris_gym.keys.rules import DEFAULT_RULES, KeyRules
 from tetris_gym.rules import Rules
+
+AnyRules = TypeVar("AnyRules", Rules, KeyRules)
 
 Fresh = Annotated[bool, Parameter(negative=(), help="Remove the results in --out, and start again.")]
 TensorBoard = Annotated[
@@ -64,7 +66,7 @@ class KeyOptions:
         return {"keys": self.chosen(), "max_steps": self.max_steps}
 
 
-def chosen_rules(given: RuleOptions, defaults: Rules) -> Rules:
+def chosen_rules(given: Any, defaults: AnyRules) -> AnyRules:
     return dataclasses.replace(defaults, **{name: value for name, value in vars(given).items() if value is not None})
 
 

@@ -1,6 +1,5 @@
 """`stew-tetris play`."""
 
-import dataclasses
 import os
 import re
 import secrets
@@ -54,8 +53,7 @@ def play(
     """
     if not 1 <= fps <= 1000:
         raise Refusal(f"fps must be from 1 to 1,000, not {fps}")
-    given = {name: value for name, value in vars(key_rules).items() if value is not None}
-    env = KeysEnv(**vars(chosen_rules(rules, DEFAULT_RULES)), **vars(dataclasses.replace(FOR_PEOPLE, **given)))
+    env = KeysEnv(**vars(chosen_rules(rules, DEFAULT_RULES)), **vars(chosen_rules(key_rules, FOR_PEOPLE)))
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     env.reset(seed=seed)
     console = _console_for(env)

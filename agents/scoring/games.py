@@ -17,9 +17,8 @@ from agents.policies.keys import KeyPolicy, pressing_keys
 from agents.scoring import rulebook
 from agents.scoring.capped import whole_game_mean
 from agents.scoring.keys import KeyReferee, key_seeds
-from agents.scoring.referee import Games, Referee
+from agents.scoring.referee import Games, Referee, joined
 from agents.scoring.statistics import UNKNOWN, Interval, format_scores, standard_error
-from regression.errors import Refusal
 from regression.progress import Advance, duration, optional_progress
 from regression.replications.workers import Job, Result, Workers
 from tetris_gym import Rules
@@ -177,22 +176,21 @@ def evaluate(
         rules, keys = rules or policy.rules, keys or policy.key_rules
     elif isinstance(policy, KeyPolicy):
         keys = keys or KeyRules()
+    limit = rulebook.step_limit(keys, max_steps)
 
     if keys is None:
-        if max_steps is not None:
-            raise Refusal("max_steps is for the game by key presses: give --keys (keys=True), or max_pieces")
         policy = as_policy(policy, rules, features, observation or "features")
         rules = policy.rules if rules is None else rules
         referee = Referee(policy, rules, jobs)
         dealt = referee.deal(count, seed, replication)
         play_here = partial(_play_out, referee, dealt, cap)
-        advice = "" if cap < NO_CAP else ENDLESS_GAMES_ADVICE if may_never_end(rules) else LONG_GAMES_ADVICE
+        uncapped_advice = ENDLESS_GAMES_ADVICE if may_never_end(rules) else LONG_GAMES_ADVICE
+        advice = uncapped_advice if cap == NO_CAP else ""
 
         def job_for(share: NDArray[np.intp]) -> Job:
             return partial(_play_share, referee.policy, referee.rules, dealt.part(share), cap)
     else:
         rules, seeds = rules or rulebook.default_rules(keys), key_seeds(count, seed, replication)
-        limit = rulebook.MAX_STEPS if max_steps is None else max_steps
         key_referee = KeyReferee(pressing_keys(policy, observation), rules, keys, limit, cap)
         play_here, advice = partial(key_referee.play, seeds, jobs), ""
 
@@ -264,7 +262,7 @@ def _play_on_cluster(
             outcomes[index] = outcome
             if advance:
                 advance(len(shares[index]))
-    return {name: np.concatenate([outcomes[index][name] for index in range(len(jobs))]) for name in outcomes[0]}
+    return joined([outcomes[index] for index in range(len(jobs))])
 
 
 def _play_share(policy: Policy, rules: Rules, games: Games, cap: int) -> Result:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from agents.policies.base import GameRows, Policy
 from agents.policies.keys import key_player
+from agents.scoring.referee import joined
 from regression.progress import Advance
 from regression.replications.workers import Result
 from regression.seeding import seed_sequence
@@ -32,14 +33,12 @@ class KeyReferee:
     policy: Policy
     rules: Rules
     keys: KeyRules
-    max_steps: int
+    max_steps: int | None
     max_pieces: int
 
     def play(self, seeds: NDArray[np.uint64], jobs: int | None, advance: Advance | None) -> Result:
-        batches = [
-            self._play_batch(part, jobs, advance) for part in np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
-        ]
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        batches = np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
+        return joined([self._play_batch(batch, jobs, advance) for batch in batches])
 
     def _play_batch(self, seeds: NDArray[np.uint64], jobs: int | None, advance: Advance | None) -> Result:
         player = key_player(self.policy, self.rules, self.keys)

@@ -1,5 +1,6 @@
 """Holds the games on which a policy is scored, and shows it only what the rules show a player."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from agents.policies.base import GameRows, Policy, plays_compiled
 from agents.policies.function import FunctionPolicy
 from regression.errors import Refusal
+from regression.replications.workers import Result
 from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
 from tetris_gym.players import Calling, checked_actions, name_of, remembers
@@ -30,6 +32,11 @@ class Games(NamedTuple):
     def part(self, chosen: NDArray[np.intp]) -> "Games":
         """A copy of some of the games."""
         return Games._make(array.take(chosen) for array in self)
+
+
+def joined(parts: Sequence[Result]) -> Result:
+    """The outcomes of several sets of games as those of one, in order."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class Referee:

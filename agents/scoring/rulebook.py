@@ -29,3 +29,12 @@ def label(rules: Rules, keys: KeyRules | None) -> str:
 
 def as_json(rules: Rules, keys: KeyRules | None) -> dict[str, Any]:
     return {"rules": dataclasses.asdict(rules)} | ({} if keys is None else {"keys": dataclasses.asdict(keys)})
+
+
+def step_limit(keys: KeyRules | None, max_steps: int | None) -> int | None:
+    """A game by keys always has one, and a game of placements never."""
+    if keys is not None:
+        return MAX_STEPS if max_steps is None else max_steps
+    if max_steps is not None:
+        raise Refusal("max_steps is for the game by key presses: give --keys (keys=True), or max_pieces")
+    return None

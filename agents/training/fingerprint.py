@@ -24,8 +24,9 @@ _MUTABLE = (list, dict, set, np.ndarray)
 _first_seen: dict[int, tuple[Any, list[Any]]] = {}
 
 
-def method_of(kind: type, functions: Sequence[Any] = (), learner: object = None) -> Method:
+def method_of(learner: object, functions: Sequence[Any] = ()) -> Method:
     """Our own learners state their revision. Any other, and `functions` among the settings, get a fingerprint."""
+    kind = type(learner)
     ours = [base for base in kind.__mro__ if base.__module__.startswith("agents.") and "revision" in vars(base)]
     revision = vars(ours[0])["revision"] if ours else 1
     if isinstance(revision, property):  # it depends on the learner's settings
@@ -95,9 +96,8 @@ class _Description:
             yield from self.of(kind.__bases__)
             for name, member in sorted(vars(kind).items()):
                 is_bookkeeping = name.startswith(("__", "_abc_")) and not callable(member)
-                if not is_bookkeeping and not name.startswith(
-                    "__annotate"
-                ):  # which from Python 3.14 holds the docstring
+                holds_docstring = name.startswith("__annotate")  # from Python 3.14
+                if not is_bookkeeping and not holds_docstring:
                     yield name
                     yield from self.of(member)
 

@@ -32,7 +32,7 @@ class TrainingFolder(ResultsFolder):
         self.learner, self.terms = learner, terms
         recorded = Recorded(learner.resolved())
         settings = {"agent": learner.name, "learner": recorded.settings, **shared_settings(terms)}
-        method = method_of(type(learner), recorded.functions, learner)
+        method = method_of(learner, recorded.functions)
         super().__init__(path, settings, method, fresh=fresh, upgrade=self._upgraded)
         if self.holds(_policy_name(count)) or (self.holds("summary.json") and self.holds(result_name(count))):
             raise Refusal(

@@ -48,12 +48,11 @@ class Terms:
         check_settings(self)
         self.keys = rulebook.key_rules(self.keys)
         self.rules = self.rules or rulebook.default_rules(self.keys)
+        self.max_steps = rulebook.step_limit(self.keys, self.max_steps)
         if self.keys is not None:
             if self.score == "estimate":
                 raise Refusal("games by key presses cannot be estimated: they are played, up to --max-steps")
-            self.score, self.max_steps = "games", self.max_steps or rulebook.MAX_STEPS
-        elif self.max_steps is not None:
-            raise Refusal("max_steps is for the game by key presses: give --keys (keys=True), or max_pieces")
+            self.score = "games"
         if self.score == "estimate" and self.rules.randomizer == "sequence":
             raise Refusal("a sequence has no chance in it, so there is nothing to estimate: give --score games")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any
 
-from tetris_gym.rules import MAX_HEIGHT, Rules, whole_number
+from tetris_gym.rules import MAX_HEIGHT, Rules, check_keywords, whole_number
 
 DEFAULT_RULES = Rules(height=20, randomizer="bag", preview=5, hold=True, scoring="guideline")
 MAX_RESTARTS = 15  # of the lock delay, until the piece reaches a new lowest row
@@ -53,12 +53,7 @@ class KeyRules:
 def rules_from_arguments(size: Sequence[Any], keywords: dict[str, Any]) -> tuple[Rules, KeyRules]:
     """Both kinds of rules, from those arguments of an environment that are not its own."""
     shared, own = [rule.name for rule in fields(Rules)], [rule.name for rule in fields(KeyRules)]
-    for keyword in keywords:
-        if keyword not in shared + own:
-            raise TypeError(
-                f"unknown keyword {keyword!r}: it is neither an argument of the environment"
-                f" nor one of the rules, which are {', '.join(shared + own)}"
-            )
+    check_keywords(keywords, shared + own)
     defaults = {name: getattr(DEFAULT_RULES, name) for name in shared[len(size) :]}
     rules = Rules(*size, **defaults | {name: keywords[name] for name in shared if name in keywords})
     return rules, KeyRules(**{name: keywords[name] for name in own if name in keywords})

@@ -110,7 +110,7 @@ def test_comments_and_unrelated_code_are_no_edit(tmp_path, own_learner, capsys):
 def test_a_fingerprint_is_the_same_in_every_process(tmp_path):
     (tmp_path / "own_helper.py").write_text(HELPER)
     (tmp_path / "own.py").write_text(
-        OWN_CODE + "from agents.training.fingerprint import method_of\nprint(method_of(Own))"
+        OWN_CODE + "from agents.training.fingerprint import method_of\nprint(method_of(Own()))"
     )
     run = [sys.executable, tmp_path / "own.py"]
     first, second = (subprocess.check_output(run, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
