@@ -17,7 +17,7 @@ from tetris_gym.engine.ranking cimport choose_best, choose_moves, one_scan_ranks
 
 
 cdef enum:
-    SEATS = 8  # games that take turns, so that they can share a vector
+    SEATS = 64  # games that take turns, so that they can share a vector
 
 ctypedef struct Seat:
     Game game

@@ -4,7 +4,8 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 from tetris_gym.engine.layout cimport (
-    CACHE_LINE, HEIGHT_0, LINES, MAX_ACTIONS, MAX_HEIGHT, MAX_SLOTS, MAX_WIDTH, SLOT_COUNT, Piece, on_cache_line,
+    CACHE_LINE, HEIGHT_0, LINES, MAX_ACTIONS, MAX_HEIGHT, MAX_SLOTS, MAX_WIDTH, SLOT_COUNT, Outline, Piece, bit_count,
+    lowest_bit, on_cache_line,
 )
 
 from typing import get_args
@@ -40,6 +41,55 @@ cdef void lay_out(Piece* piece, list placements, int lanes):
                     piece.cells[y][action] |= 1 << (column + x)
                     piece.underside[column + x][action] = y
             piece.packed[action] |= <uint64_t>piece.cells[y][action] << (16 * y)
+
+
+cdef void trace_outline(Outline* outline, int piece, int shape) noexcept:
+    """Bit 4 * y + x of `shape` is the cell in row y from the bottom and column x."""
+    cdef int x, y, column, beside
+    outline.shape[piece], outline.height[piece] = shape, 0
+    for y in range(4):
+        outline.cells[y][piece] = bit_count((shape >> (4 * y)) & 15)
+        outline.height[piece] += outline.cells[y][piece] > 0
+    for x in range(-1, 5):
+        column = column_of(shape, x)
+        beside = column_of(shape, x - 1) | column_of(shape, x + 1)
+        if column:
+            outline.level[x + 1][piece] = lowest_bit(column)
+            beside &= (1 << lowest_bit(column)) - 1
+            outline.span = max(outline.span, x + 1)
+        elif beside:
+            outline.level[x + 1][piece] = lowest_bit(beside) + bit_count(beside)
+        outline.sides[x + 1][piece] = bit_count(beside)
+        if 0 <= x < 4:
+            outline.underside[x][piece] = lowest_bit(column) if column else FAR
+            outline.crest[x][piece] = lowest_bit(column) + bit_count(column) if column else -FAR
+
+
+cdef int column_of(int shape, int x) noexcept:
+    """A bit for each row in which the shape has a cell in column x."""
+    cdef int y, rows = 0
+    if 0 <= x < 4:
+        for y in range(4):
+            rows |= ((shape >> (4 * y + x)) & 1) << y
+    return rows
+
+
+cdef void trace_rotations(Spec* spec, int index, list placements):
+    """The actions run through the columns of one rotation after another."""
+    cdef Piece* piece = &spec.pieces[index]
+    cdef int action, column, y, shape, rotation
+    for rotation in range(4):
+        spec.outlines[rotation].height[index] = FAR
+    rotation = -1
+    for action, (_, column) in enumerate(placements):
+        if column == 0:
+            rotation += 1
+            shape = 0
+            for y in range(4):
+                shape |= piece.cells[y][action] << (4 * y)
+            trace_outline(spec.outlines + rotation, index, shape)
+        piece.action_at[rotation * MAX_WIDTH + column] = action
+        spec.outlines[rotation].columns = max(spec.outlines[rotation].columns, column + 1)
 
 
 cdef int set_dealing(Spec* spec, rules, bytes letters) except -1:
@@ -92,7 +142,9 @@ cdef class Engine:
                 spec.unit[k] = 0.5 if feature == "landing_height" else 1
                 spec.wanted |= <uint64_t>1 << spec.slot[k]
         for k in range(7):
-            lay_out(&spec.pieces[k], rules.placements(k), self.kernel.lanes)
+            placements = rules.placements(k)
+            lay_out(&spec.pieces[k], placements, self.kernel.lanes)
+            trace_rotations(spec, k, placements)
 
     cdef int refuse(self, const Game* game) except -1:
         raise refusal(game.status.signature, self.rules)

@@ -12,6 +12,7 @@ cdef enum:
     SHORT_HEAD = 24    # bytes of a `Status` that are stored: up to `unused`
     LONG_HEAD = 44     # or all its fields, under the rules that need them
     CACHE_LINE = 64    # bytes
+    POOL = 64          # games whose placements `choose_all` takes together
     OWN_BATCH = 128    # pieces whose afterstates a user's feature gets in one call; at least 2 * MAX_ACTIONS
 
 cdef enum Randomizer:  # in the order of rules.Randomizer
@@ -43,10 +44,29 @@ ctypedef struct Piece:
     PerAction height                # of the shape; large past the piece's last action
     uint8_t tallest[MAX_ACTIONS]    # the greatest height in the vector that starts at this action
     uint64_t packed[MAX_ACTIONS]    # `cells` again, the four rows of one action in one word
+    uint8_t action_at[MAX_ACTIONS]  # for each rotation * MAX_WIDTH + column
     int actions
+
+# One rotation of all the pieces, as `bound.pxi` needs it. The last index is the piece. `level` and `sides` begin with
+# the column to the left of the shape:
+#
+#     . X X X .      underside     1 0 1
+#     . . X . .      level       2 1 0 1 2      the underside, or just above the cells next to the column
+#                    sides       1 1 0 1 1      the cells next to the column, which are all just under that level
+ctypedef struct Outline:
+    uint16_t underside[4][8]        # large where the shape has no such column
+    uint16_t crest[4][8]            # just above the column's highest cell; far below zero where it has none
+    uint16_t level[6][8]
+    uint16_t sides[6][8]
+    uint16_t shape[8]               # bit 4 * y + x is the cell in row y from the bottom and column x
+    uint16_t cells[4][8]            # in each row
+    uint16_t height[8]              # large where the piece has no such rotation
+    int span                        # the greatest width
+    int columns                     # the most that one of the pieces can be dropped in
 
 ctypedef struct Spec:
     Piece pieces[7]
+    Outline outlines[4]
     int width, height
     int actions                     # the most placements that one piece has
     int hands                       # the pieces that a player may choose from: 2 with a hold, otherwise 1
@@ -95,7 +115,7 @@ ctypedef struct Table:
     PerAction value[MAX_SLOTS]
     PerAction landing               # the row of the piece's lowest cell
     PerAction safe                  # all ones or zero
-    Scores score                    # in the kernel's own order
+    Scores score
     uint64_t safe_bits
     int actions                     # of the piece that was scanned
 
@@ -124,12 +144,6 @@ ctypedef struct Kernel:
     int (*next_best)(Table*, int action) noexcept nogil
     # Writes the (actions, features) table, with zeros for unsafe actions.
     void (*write_features)(const Spec*, const Table*, float*) noexcept nogil
-
-
-cdef inline int score_index(int action, int lanes) noexcept nogil:
-    """Where `Table.score` has an action: a vector's even lanes come first, and then its odd ones."""
-    cdef int lane = action & (lanes - 1)
-    return action - lane + (lane & 1) * (lanes >> 1) + (lane >> 1)
 
 
 cdef inline uint8_t* on_cache_line(void* memory) noexcept nogil:

@@ -5,14 +5,14 @@ from libc.string cimport memcpy
 
 from tetris_gym.engine.dealing cimport known_next, piece_in_hand
 from tetris_gym.engine.game cimport place
-from tetris_gym.engine.layout cimport MAX_ACTIONS, OWN_BATCH, Board, Table, score_index
+from tetris_gym.engine.layout cimport MAX_ACTIONS, OWN_BATCH, Board, Table
 from tetris_gym.engine.own_features cimport rate_with_own
 
 
 cdef int rate_pieces(Engine engine, const Turn* turns, int count, Rating* ratings) except -1 nogil:
     """Rate the placements of each turn's piece by their own features."""
     cdef Table table
-    cdef int i, action
+    cdef int i
     if engine.spec.has_own:
         with gil:
             return rate_with_own(engine, turns, count, ratings)
@@ -20,8 +20,7 @@ cdef int rate_pieces(Engine engine, const Turn* turns, int count, Rating* rating
         engine.kernel.scan(engine.spec, turns[i].board, turns[i].piece, turns[i].weights, &table)
         ratings[i].safe_bits = table.safe_bits
         memcpy(ratings[i].landing, table.landing, sizeof(ratings[i].landing))
-        for action in range(table.actions):
-            ratings[i].utility[action] = table.score[score_index(action, engine.kernel.lanes)]
+        memcpy(ratings[i].utility, table.score, sizeof(ratings[i].utility))
     return 0
 
 

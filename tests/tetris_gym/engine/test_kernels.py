@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tetris_gym import PIECES, Rules, Simulator
 from tetris_gym.engine import instruction_sets
-from tetris_gym.features import feature_names, upper_bounds
+from tetris_gym.features import feature_names, scoring_weights, upper_bounds
 
 pytestmark = pytest.mark.usefixtures("kernel")
 PUBLISHED_FEATURES = [*feature_names("bcts", 10), "pattern_diversity", "well_runs"]
@@ -120,6 +120,45 @@ def test_each_distinct_placement_has_one_action(width):
         listed = [key(placement) for placement in Rules(width).placements(piece)]
         assert sorted(listed) == sorted(naive.placements(piece, width))
     assert [len(Rules().placements(piece)) for piece in PIECES] == [17, 9, 34, 17, 17, 34, 34]
+
+
+def random_weights(rng, count, names):
+    """A row for each game: sensible, of any sign, with ties, with zeros, or of very different sizes."""
+    sensible = np.array([1 if name in ("eroded_cells", "lines", "pattern_diversity") else -1 for name in names])
+    size = (count, len(names))
+    kinds = [
+        sensible * rng.exponential(1, size),
+        sensible * rng.exponential(1, size) * rng.choice([1, 1, 1, -1], size),
+        sensible * rng.integers(0, 3, size),
+        sensible * 10.0 ** rng.uniform(-7, 2, size),
+        rng.normal(0, 1, size) * (rng.random(size) < 0.3),
+    ]
+    return np.choose(rng.integers(len(kinds), size=(count, 1)), kinds)
+
+
+@settings(max_examples=60)
+@given(
+    width=st.integers(4, 16),
+    height=st.sampled_from([4, 5, 7, 10, 17, 20, 33, 50]),
+    overflow=st.sampled_from(["before_clear", "after_clear"]),
+    count=st.sampled_from([4, 9, 16, 33, 64, 70, 150]),
+    seed=st.integers(0, 2**32),
+)
+def test_games_played_together_choose_as_if_every_placement_were_measured(width, height, overflow, count, seed):
+    rng = np.random.default_rng(seed)
+    everything = sorted({*naive.FEATURES, *feature_names("bertsekas", width)})
+    some = rng.permutation(everything)[: rng.choice([1, 2, 4, 9, 99])].tolist()
+    simulator = Simulator(Rules(width, height, overflow=overflow), [some, some, "bcts", "dt"][rng.integers(4)], jobs=1)
+    weights = random_weights(rng, count, simulator.feature_names)
+    states = simulator.from_boards([random_board(rng, width, height) for _ in range(count)], seed=seed)
+
+    expected = states
+    for _ in range(4):
+        after = simulator.afterstates(expected, boards=False)
+        terms = after.features * scoring_weights(weights, simulator.feature_names)[:, None]
+        utilities = np.where(after.mask, terms.cumsum(-1)[..., -1], -np.inf)  # summed in order, in float32
+        expected, _ = simulator.step(expected, utilities.argmax(1))
+    assert np.array_equal(simulator.play(states, weights, 4)[0], expected)
 
 
 def test_kernels_round_alike(monkeypatch):

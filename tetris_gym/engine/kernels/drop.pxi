@@ -8,9 +8,14 @@ ctypedef struct Afterstates:
 
 # What all placements share, with each value stored twice for `splat_pair`.
 ctypedef struct Skyline:
-    uint32_t heights[MAX_WIDTH]
+    uint32_t heights[MAX_WIDTH + LANES]
     uint32_t rows[MAX_ROWS]
     uint32_t if_cleared[MAX_ROWS]
+
+# The same for a board in each lane.
+ctypedef struct Boards:
+    Lanes rows[MAX_ROWS]
+    Lanes if_cleared[MAX_ROWS]
 
 # The piece in each lane: its rows from the bottom, its height, and where it lands.
 ctypedef struct Falling:
@@ -125,7 +130,7 @@ cdef inline void store_tally(
 
 
 cdef inline void build_afterstates(
-    const Spec* spec, const Skyline* skyline, const Lanes* boards, const Falling* falling, int first, int rows,
+    const Spec* spec, const Skyline* skyline, const Boards* boards, const Falling* falling, int first, int rows,
     Afterstates* after, Table* table,
 ) noexcept nogil:
     """Lay each lane's piece over the skyline's board, or over the lane's own if there are `boards`."""
@@ -142,7 +147,7 @@ cdef inline void build_afterstates(
         if boards == NULL:
             row, row_if_cleared = v.splat_pair(skyline.rows[y]), v.splat_pair(skyline.if_cleared[y])
         else:
-            row, row_if_cleared = boards[y], if_cleared(spec, boards[y])
+            row, row_if_cleared = boards.rows[y], boards.if_cleared[y]
         filled = add_piece(row, &queue, &piece)
         empty = filled ^ full_row
         filled = v.clear_if_zero(filled, empty)  # a full row vanishes
@@ -152,7 +157,7 @@ cdef inline void build_afterstates(
     store_tally(spec, &tally, &piece, first, rows, table)
 
 
-cdef inline int rows_reached(const Spec* spec, const Board* board, const Piece* piece, int first) noexcept nogil:
+cdef inline int rows_reached(const Spec* spec, int summit) noexcept nogil:
     """The rows to visit: up to the highest that a safe piece can reach, and the three that `count_wells` needs."""
     cdef int highest_safe = spec.height + 4 * spec.after_clear
-    return min(max(board.top + piece.tallest[first], 3), highest_safe)
+    return min(max(summit, 3), highest_safe)

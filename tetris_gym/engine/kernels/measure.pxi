@@ -121,8 +121,7 @@ cdef inline void measure_heights(
     cdef Lanes step, tallest = heights[0], total = heights[0], bumpiness = zero
     store(table.value[<int>at.HEIGHT_0] + first, heights[0])
     for x in range(1, spec.width):
-        step = heights[x] - heights[x - 1]
-        step = v.larger(step, zero - step)
+        step = v.distance(heights[x], heights[x - 1])
         tallest = v.larger(tallest, heights[x])
         total += heights[x]
         bumpiness += step
@@ -162,6 +161,10 @@ cdef inline bint wants(const Spec* spec, int slot) noexcept nogil:
     return (spec.wanted >> slot) & 1
 
 
+cdef inline bint wants_heights(const Spec* spec) noexcept nogil:
+    return spec.wanted >> <int>at.MAX_HEIGHT != 0  # this slot or any later one
+
+
 cdef inline void measure(const Spec* spec, const Afterstates* after, int first, int rows, Table* table) noexcept nogil:
     measure_holes(spec, after, first, rows, table)
     if wants(spec, at.CUMULATIVE_WELLS):
@@ -170,5 +173,5 @@ cdef inline void measure(const Spec* spec, const Afterstates* after, int first, 
         measure_wells(after, rows, True, table.value[<int>at.WELL_RUNS] + first)
     if wants(spec, at.PATTERN_DIVERSITY):
         measure_diversity(spec, after, rows, table.value[<int>at.PATTERN_DIVERSITY] + first)
-    if spec.wanted >> <int>at.MAX_HEIGHT:  # this slot or any later one
+    if wants_heights(spec):
         measure_heights(spec, after, first, rows, table)
