@@ -1,4 +1,4 @@
-"""Plots of learning curves."""
+"""Plots of learning curves, and of fixed policies' scores."""
 
 import textwrap
 from collections.abc import Mapping
@@ -33,26 +33,46 @@ def draw_curves(
 ) -> None:
     """Mean scores with bands of one standard error, against `calls`, `nominal_calls` or `seconds`.
 
-    `references` are level lines. The scores have a log axis if `log` says so, or else where they span two decades.
+    `references` are level lines. Without any curve there is no effort to plot against, so they are dots side by side.
+    The scores have a log axis if `log` says so, or else where they span two decades.
     """
     from matplotlib.ticker import StrMethodFormatter
 
     if against not in AXIS_LABELS:
         raise Refusal(f"against must be one of {', '.join(AXIS_LABELS)}, not {against!r}")
     references = references or {}
-    legend = [_draw_curve(axes, label, curve, against) for label, curve in curves.items()]
-    legend += [_draw_level(axes, *reference, dashes) for reference, dashes in zip(references.items(), cycle(_DASHES))]
+    if curves:
+        _draw_lines(axes, curves, against, references)
+    else:
+        _draw_dots(axes, references)
 
     every = [*curves.values(), *references.values()]
-    _scale_efforts(axes, np.array([getattr(at, against) for curve in curves.values() for at in curve.checkpoints()]))
     _scale_scores(axes, np.array([at.mean_lines for curve in every for at in curve.checkpoints()]), log)
     estimated = any(curve.has_estimates for curve in every)
-    axes.set(xlabel=AXIS_LABELS[against], ylabel="Mean lines cleared, estimated" if estimated else "Mean lines cleared")
+    axes.set_ylabel("Mean lines cleared, estimated" if estimated else "Mean lines cleared")
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.15g}"))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_lines(axes: "Axes", curves: Mapping[str, Curve], against: str, references: Mapping[str, Curve]) -> None:
+    legend = [_draw_curve(axes, label, curve, against) for label, curve in curves.items()]
+    legend += [_draw_level(axes, *reference, dashes) for reference, dashes in zip(references.items(), cycle(_DASHES))]
+    _scale_efforts(axes, np.array([getattr(at, against) for curve in curves.values() for at in curve.checkpoints()]))
+    axes.set_xlabel(AXIS_LABELS[against])
     for text in axes.legend(*zip(*legend, strict=True), frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
+
+
+def _draw_dots(axes: "Axes", policies: Mapping[str, Curve]) -> None:
+    names = []
+    for place, (label, curve) in enumerate(policies.items()):
+        level = curve.checkpoints()[-1]
+        marker = {"marker": "^", "markerfacecolor": "none"} if level.is_lower_bound else {"marker": "o"}
+        axes.errorbar(place, level.mean_lines, level.std_error, color="C0", capsize=4, **marker)
+        names.append(_level_name(label, level))
+    axes.set_xticks(range(len(names)), names, parse_math=False, rotation=20, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(names) - 0.5)
 
 
 def _draw_curve(axes: "Axes", label: str, curve: Curve, against: str) -> tuple[Any, str]:
@@ -71,7 +91,11 @@ def _draw_level(axes: "Axes", label: str, curve: Curve, dashes: Any) -> tuple[An
     if level.std_error > 0:
         low, high = max(level.mean_lines - level.std_error, 0), level.mean_lines + level.std_error
         axes.axhspan(low, high, color="0.3", alpha=0.1, linewidth=0)
-    return line, f"{label} (a lower bound)" if level.is_lower_bound else label
+    return line, _level_name(label, level)
+
+
+def _level_name(label: str, level: Checkpoint) -> str:
+    return f"{label} (a lower bound)" if level.is_lower_bound else label
 
 
 def _scale_efforts(axes: "Axes", efforts: NDArray[np.float64]) -> None:

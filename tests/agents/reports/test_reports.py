@@ -34,6 +34,20 @@ def test_a_fixed_policy_is_a_line_from_the_learners_games(tmp_path):
     assert b"/Type3" not in (tmp_path / "out/calls.pdf").read_bytes()
 
 
+@pytest.mark.parametrize(("max_pieces", "suffix", "marker"), [(None, "", "o"), (5, " (a lower bound)", "^")])
+def test_fixed_policies_alone_are_dots_with_error_bars(max_pieces, suffix, marker):
+    policies = {"bcts": load_policy("bcts"), "$equal_$": load_policy("equal-weights")}
+    result = compare(policies, rules=Rules(6, 6), replications=3, games=5, max_pieces=max_pieces, jobs=1)
+    figure = result.plot()
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    assert [text.get_text() for text in axes.get_xticklabels()] == [label + suffix for label in policies]
+    assert axes.get_xlabel() == ""
+    for (dot, _, (bar,)), own in zip(axes.containers, result.standings, strict=True):
+        assert dot.get_marker() == marker and dot.get_ydata()[0] == pytest.approx(own.mean_lines)
+        assert bar.get_segments()[0][:, 1] == pytest.approx(own.mean_lines + own.std_error * np.array([-1, 1]))
+
+
 @pytest.mark.parametrize(
     ("scores", "scale"), [((100, 4000), "linear"), ((0, 50), "linear"), ((10, 4000), "log"), ((0, 4000), "symlog")]
 )
