@@ -16,44 +16,72 @@ from tetris_gym.states import GameState
 
 
 class TetrisEnv(NativeEnv[PlacementEpisodes]):
-    """Tetris as the research literature plays it: an action is where the piece comes to rest.
+    """`StewTetris-v0`: Tetris as the research literature plays it, where an action is where the piece comes to rest.
 
-    Actions:
-        `Discrete(4 * width - 6)`. The piece's distinct placements are numbered from 0, by rotation and then from
-        the left; `placements()` lists them. The mask, `info["action_mask"]` (int8) or `action_masks()` (bool), is
-        true for the safe ones. With `hold` there are twice as many: the second half swap first, and then place the
-        piece that comes out.
+    The player picks a rotation and a column, which together are a *placement*. The piece falls straight down and full
+    rows vanish. The board that results is the placement's *afterstate*. A placement is *safe* unless the piece sticks
+    out of the top. Below, A is the number of actions, F of features, H of rows and W of columns. Row 0 is the top.
 
-    Observations:
-        `"features"`: the (A, F) float32 features of each action's afterstate, in the order of `feature_names`.
-        `"board"`: a dict of the (H, W) `board`, row 0 on top, and the `piece`, an index into `"IOTSZJL"`.
-        `"afterstates"`: the (A, H, W) boards that the actions lead to. Masked actions have zeros.
-        `"image"`: a small grey picture of the board and the shown pieces, (rows, columns, 1) uint8.
-        With a `preview`, all but the image are dicts: the array under its own name, the `queue`, and with `hold`
-        the `held` piece, which here is 7 for none.
+    ## Actions
 
-    Rewards:
-        The number of lines that the placement clears, or the points that `scoring` gives for them.
+    `Discrete(4 * width - 6)`. The piece's distinct placements are numbered from 0, by rotation and then from the left;
+    `placements()` lists them. The *mask*, `info["action_mask"]` (int8) or `action_masks()` (bool), is true for the
+    safe ones. With `hold` there are twice as many: the second half swap first, and place the piece that comes out.
 
-    Info:
-        `action_mask`, `piece`, `lines` (the total so far) and `illegal_action`. Under the rules that bring them,
-        also `queue` (next first), `held` (-1 for none) and `score` (the points so far).
+    ## Observations
 
-    Endings:
-        The episode terminates when no action is safe, or when a masked action is played, which
-        earns 0 and sets `illegal_action`. It is never truncated. An action outside the space raises ValueError,
-        and a step after the end raises `gymnasium.error.ResetNeeded`.
+    | `observation` | Content |
+    |---|---|
+    | `"features"` | (A, F) float32: the features of each action's afterstate, in the order of `feature_names` |
+    | `"board"` | A dict of the (H, W) uint8 `board`, and the `piece`, an index into `"IOTSZJL"` |
+    | `"afterstates"` | (A, H, W) uint8: the board that each action leads to |
+    | `"image"` | (rows, columns, 1) uint8: a small grey picture of the board and the shown pieces |
 
-    Reset options:
-        `board`, an (H, W) array of 0 and 1, and `piece`, a letter or an index. A full row, or a piece with no safe
-        placement, is a ValueError.
+    Masked actions have zeros. With a `preview`, all but the image are dicts: the array under its own name, the
+    `queue`, and with `hold` the `held` piece, which here is 7 for none.
+
+    ## Rewards
+
+    The number of lines that the placement clears, or the points that `scoring` gives for them.
+
+    ## Info
+
+    `action_mask`, `piece`, `lines` (the total so far) and `illegal_action`. Under the rules that bring them, also
+    `queue` (next first), `held` (-1 for none) and `score` (the points so far).
+
+    ## Starting state
+
+    An empty board and a random piece. `reset` takes the options `board`, an (H, W) array of 0 and 1, and `piece`, a
+    letter or an index. A full row, or a piece with no safe placement, raises `ValueError`.
+
+    ## Endings
+
+    The episode terminates when no action is safe, or when a masked action is played, which earns 0 and sets
+    `illegal_action`. It is truncated only by `gymnasium.make`'s `max_episode_steps`. An action outside the space
+    raises `ValueError`, and a step after the end raises `gymnasium.error.ResetNeeded`.
 
     Args:
-        size: The width and the height, which may also be given by name.
-        features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"` or a list of sets, names and your own functions.
+        *size: The width and the height, which may also be given by name.
+        features: `"bcts"`, `"dt"`, `"dellacherie"`, `"bertsekas"`, or a list of sets, names and your own functions.
         observation: `"features"`, `"board"`, `"afterstates"` or `"image"`.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.
-        rules: Any field of `Rules`, by name.
+        **rules: Any field of `Rules`, by name.
+
+    Attributes:
+        rules: The board's size and the other rules.
+        feature_names: The name of each feature, in order.
+        simulator: A `Simulator` with these rules and features, for planning from `clone_state()`.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> env = gym.make("tetris_gym:StewTetris-v0")
+        >>> observation, info = env.reset(seed=0)
+        >>> observation.shape
+        (34, 8)
+        >>> first_safe = info["action_mask"].argmax()
+        >>> observation, reward, terminated, truncated, info = env.step(first_safe)
+        >>> reward, terminated
+        (0.0, False)
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
@@ -74,24 +102,48 @@ class TetrisEnv(NativeEnv[PlacementEpisodes]):
         super().__init__(episode, interface.observation_space(engine, observation), render_mode)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """(A,): which actions are safe."""
+        """Tell which actions are safe.
+
+        Returns:
+            (A,): true for each safe action.
+        """
         return self._adapter.started_episodes.masks()[0]
 
     def placements(self) -> list[Placement | None]:
-        """The shape and column that each action stands for. An action past the end, or with None, is masked."""
+        """List what the actions stand for.
+
+        Returns:
+            The shape and column of each action. An action past the end of the list, or with None, is masked.
+        """
         return self.clone_state().placements()
 
     def afterstates(self) -> Afterstates:
-        """The board, features and lines that each action leads to, and the mask."""
+        """Look at what each action leads to, without playing it.
+
+        Returns:
+            The board, features and lines of each action, and the mask.
+        """
         return Afterstates._make(self._adapter.started_episodes.first_afterstates())
 
     def clone_state(self) -> GameState:
-        """A snapshot that includes the piece generator."""
+        """Take a snapshot of the game.
+
+        Returns:
+            The position and the piece generator, for `restore_state` or a `Simulator`.
+        """
         data = self._adapter.started_episodes.states()
         return tuple.__new__(GameState, (self.rules, data))  # twice as quick as GameState(...)
 
     def restore_state(self, state: interface.Snapshot, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
-        """Return to a snapshot or a simulator's state: to the same future, or with a seed to a fresh one."""
+        """Return to a snapshot.
+
+        Args:
+            state: From `clone_state`, or one state of a `Simulator` with the same rules.
+            seed: Gives fresh pieces after those that are shown. With None, the same pieces come again.
+
+        Returns:
+            The observation and the info, as from `reset`.
+        """
         seeds = None if seed is None else [engine_seed(seed)]
         self._episode.restore(interface.state_bytes(state, self.rules), seeds, None)
         return self._observe()

@@ -33,7 +33,15 @@ SLOTS = (*_ANY_WIDTH, *_HEIGHTS, *_DIFFERENCES)  # in the order of the Slot enum
 
 
 def feature_list(features: Features, width: int) -> tuple[Feature, ...]:
-    """A built-in name or a function for each column. Sets are expanded, and a feature that two share is kept once."""
+    """Expand feature sets into their features. One that two sets share is kept once.
+
+    Args:
+        features: A set, a name or a function, or a list of them.
+        width: The board's, on which the features of single columns depend.
+
+    Returns:
+        A built-in name or a function for each column of the observation.
+    """
     by_column = (*_HEIGHTS[:width], *_DIFFERENCES[: width - 1])
     sets = {
         "bcts": _BCTS,
@@ -71,7 +79,20 @@ def feature_list(features: Features, width: int) -> tuple[Feature, ...]:
 
 
 def feature_names(features: Features, width: int) -> tuple[str, ...]:
-    """The name of each column. A function may bear the name of a built-in feature, so only `feature_list` tells."""
+    """Name the columns of the observation.
+
+    Args:
+        features: A set, a name or a function, or a list of them.
+        width: The board's, on which the features of single columns depend.
+
+    Returns:
+        A name for each column. A function has its own, which may also be that of a built-in feature.
+
+    Examples:
+        >>> from tetris_gym.features import feature_names
+        >>> feature_names("dellacherie,bumpiness", width=10)[-3:]
+        ('row_transitions', 'eroded_cells', 'bumpiness')
+    """
     return column_names(feature_list(features, width))
 
 

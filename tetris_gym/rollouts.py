@@ -21,12 +21,22 @@ _ASKED_AT_ONCE = 4_096  # rollouts for which a policy chooses in one call
 
 
 class Rollouts(NamedTuple):
-    """Results by (state, first action, repeat). All zeros for an action that is unsafe or no candidate."""
+    """What `Simulator.rollouts` found, for N states, A first actions and R repeats.
 
-    returns: NDArray[np.float64]  # discounted rewards: lines, or the points of the rules' scoring
-    pieces: NDArray[np.int64]  # placed, the first action included
-    states: States  # where the rollouts ended
-    features: NDArray[np.float32]  # of the last afterstate, along a fourth axis
+    An action that is unsafe, or no candidate, has zeros.
+
+    Attributes:
+        returns: (N, A, R) discounted sums of rewards: lines, or the points of the rules' scoring.
+        pieces: (N, A, R) pieces placed, the first action included.
+        states: (N, A, R) states in which the rollouts ended.
+        features: (N, A, R, F) features of the last afterstate.
+        width: The board's.
+    """
+
+    returns: NDArray[np.float64]
+    pieces: NDArray[np.int64]
+    states: States
+    features: NDArray[np.float32]
     width: int
 
     @property
@@ -36,11 +46,12 @@ class Rollouts(NamedTuple):
 
     @property
     def lost(self) -> NDArray[np.bool_]:
-        """Whether no action is safe after the last placement."""
+        """(N, A, R): whether no action is safe after the last placement."""
         return self.states["lost"]
 
     @property
     def boards(self) -> NDArray[np.uint8]:
+        """(N, A, R, H, W): the boards on which the rollouts ended, row 0 on top."""
         return unpack_rows(self.states["rows"], self.width)
 
 

@@ -109,7 +109,12 @@ def _label(value: object) -> str:
 
 
 class Placement(NamedTuple):
-    """What an action stands for: a rotation (row 0 on top) and the column of its left edge."""
+    """What an action stands for: a rotation of the piece, and a column.
+
+    Attributes:
+        shape: The piece's cells as 0 and 1, row 0 on top.
+        column: That of the shape's left edge, from 0.
+    """
 
     shape: NDArray[np.uint8]
     column: int
@@ -187,7 +192,15 @@ class Rules:
 
     @classmethod
     def from_arguments(cls, in_order: Sequence[Any], keywords: dict[str, Any]) -> Self:
-        """The rules from those arguments of an environment that are not its own."""
+        """Make the rules from those arguments of an environment that are not its own.
+
+        Args:
+            in_order: The first fields, without their names.
+            keywords: Further fields, by name.
+
+        Returns:
+            The rules.
+        """
         check_keywords(keywords, [rule.name for rule in fields(cls)])
         return cls(*in_order, **keywords)
 
@@ -198,7 +211,11 @@ class Rules:
         return ", ".join([f"{self.width}x{self.height}", self.randomizer, self.overflow, *further])
 
     def changes(self) -> dict[str, Any]:
-        """The rules that are not at their defaults, by name."""
+        """Tell how these rules differ from the defaults.
+
+        Returns:
+            The rules that are not at their defaults, by name.
+        """
         return {
             rule.name: getattr(self, rule.name) for rule in fields(self) if getattr(self, rule.name) != rule.default
         }
@@ -215,11 +232,18 @@ class Rules:
 
     @property
     def rewards(self) -> tuple[float, ...]:
-        """For a piece that clears 0, 1, 2, 3 and 4 lines."""
+        """The reward for a piece that clears 0, 1, 2, 3 and 4 lines."""
         return (0, *(SCORINGS[self.scoring] if isinstance(self.scoring, str) else self.scoring))
 
     def dealt_piece(self, piece: object) -> int:
-        """`piece_index`, for a piece that these rules must be able to deal."""
+        """Check that these rules can deal a piece.
+
+        Args:
+            piece: A letter of `"IOTSZJL"`, or an index into it.
+
+        Returns:
+            The piece's index.
+        """
         index = piece_index(piece)
         if PIECES[index] not in self.tetrominoes:
             raise Refusal(
@@ -228,7 +252,19 @@ class Rules:
         return index
 
     def placements(self, piece: int | str) -> list[Placement]:
-        """The distinct placements of a piece; the list's index is the action."""
+        """List the distinct placements of a piece.
+
+        Args:
+            piece: A letter of `"IOTSZJL"`, or an index into it.
+
+        Returns:
+            The placements, by rotation and then from the left. The list's index is the action.
+
+        Examples:
+            >>> from tetris_gym import Rules
+            >>> [placement.column for placement in Rules(width=6).placements("O")]
+            [0, 1, 2, 3, 4]
+        """
         drawings = _ROTATIONS[PIECES[piece_index(piece)]]
         shapes = [np.array([[cell == "#" for cell in row] for row in text.split("/")], np.uint8) for text in drawings]
         return [Placement(shape, column) for shape in shapes for column in range(self.width - shape.shape[1] + 1)]

@@ -98,7 +98,14 @@ class _NativeVecEnv(VecEnv, Generic[Games]):
 
 
 class TetrisVecEnv(_NativeVecEnv[TetrisVectorEnv]):
-    """Gives the trajectories of a `DummyVecEnv` of `StewTetris-v0`. Takes the arguments of `TetrisVectorEnv`."""
+    """Many games of `StewTetris-v0` for Stable-Baselines3, with the trajectories of its `DummyVecEnv`.
+
+    `MaskablePPO` finds the action masks by itself.
+
+    Args:
+        num_envs: The number of games.
+        **options: Further arguments of `TetrisVectorEnv`, apart from `autoreset_mode`.
+    """
 
     def __init__(self, num_envs: int, **options: Any) -> None:
         super().__init__(TetrisVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options))
@@ -118,7 +125,12 @@ class TetrisVecEnv(_NativeVecEnv[TetrisVectorEnv]):
 
 
 class KeysVecEnv(_NativeVecEnv[KeysVectorEnv]):
-    """Gives the trajectories of a `DummyVecEnv` of `StewTetrisKeys-v0`. Takes the arguments of `KeysVectorEnv`."""
+    """Many games of `StewTetrisKeys-v0` for Stable-Baselines3, with the trajectories of its `DummyVecEnv`.
+
+    Args:
+        num_envs: The number of games.
+        **options: Further arguments of `KeysVectorEnv`, apart from `autoreset_mode`.
+    """
 
     def __init__(self, num_envs: int, **options: Any) -> None:
         super().__init__(KeysVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options))

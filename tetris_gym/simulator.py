@@ -44,39 +44,72 @@ _counting = threading.Lock()
 
 
 class Afterstates(NamedTuple):
-    """What each action leads to; all zeros where `mask` is false. The simulator's have a first axis of states."""
+    """What each of A actions leads to: the board once the piece has landed and full rows have gone.
 
-    boards: NDArray[np.uint8]  # (A, H, W), row 0 on top
-    features: NDArray[np.float32]  # (A, F)
-    lines: NDArray[np.int64]  # (A,)
-    mask: NDArray[np.bool_]  # (A,), true for the safe placements
+    All is zero where `mask` is false. Those of a simulator or a vector environment have a first axis of games.
+
+    Attributes:
+        boards: (A, H, W) boards of 0 and 1, row 0 on top.
+        features: (A, F) features, in the order of `feature_names`.
+        lines: (A,) lines that each action clears.
+        mask: (A,), true for the safe placements.
+    """
+
+    boards: NDArray[np.uint8]
+    features: NDArray[np.float32]
+    lines: NDArray[np.int64]
+    mask: NDArray[np.bool_]
 
 
 class Shortlist(NamedTuple):
-    """The K best safe placements of each state, best first. Past the last safe one, action -1 and zeros."""
+    """The K best safe placements in each of N states, best first. Past the last safe one, action -1 and zeros.
 
-    actions: NDArray[np.int64]  # (N, K)
-    rows: NDArray[np.uint16]  # (N, K, H), the afterstates as in a state's `rows`
-    features: NDArray[np.float32]  # (N, K, F)
-    lines: NDArray[np.int64]  # (N, K)
+    Attributes:
+        actions: (N, K) actions.
+        rows: (N, K, H) afterstates, as in a state's `rows`: from the floor up, with a bit for each cell.
+        features: (N, K, F) features of the afterstates.
+        lines: (N, K) lines that each action clears.
+    """
+
+    actions: NDArray[np.int64]
+    rows: NDArray[np.uint16]
+    features: NDArray[np.float32]
+    lines: NDArray[np.int64]
 
 
 class Simulator:
-    """Plays arrays of states in compiled loops, and counts the calls made to it.
+    """Plays many games at once from any states, for planning and learning, and counts the calls made to it.
 
-    A state array is a one-dimensional NumPy array with the fields of `states.state_dtype`: index, concatenate and
-    save it like any other. Methods return new arrays, and never change the ones they are given. A state carries
-    its piece generator, so `step` and `play` continue its own future until `reseed` gives it another.
+    A *state array* is a one-dimensional NumPy array with a record for each of N games, whose fields include `piece`,
+    `lines` and `lost`. Index, concatenate and save it like any other array. Wherever a method takes `states`, one
+    record or an environment's `clone_state()` will also do. Methods return new arrays, and never change the ones
+    they are given. A state carries its piece generator, so `step` and `play` continue its own future until `reseed`
+    gives it another.
 
-    `calls` grows by one for each piece placed, and by one for each look at a piece other than the state's own.
-
-    A linear policy uses the hold, and with a preview it looks ahead: it plays the first of the two placements whose
-    utilities have the greatest sum. Each look is a call. With `look_ahead=False` it weighs the first placement alone.
+    A *linear policy* is a weight for each feature, and plays the safe placement whose afterstate has the greatest
+    weighted sum. It uses the hold, and with a preview it *looks ahead*: it plays the first of the two placements
+    whose sums are greatest together.
 
     Args:
         rules: The board and the rules; by default those of `StewTetris-v0`.
         features: A feature set, or a list of sets, names and functions. A function runs only in the calling thread.
         jobs: Threads for large batches; None means all cores. Results do not depend on it.
+
+    Attributes:
+        rules: The board's size and the other rules.
+        feature_names: The name of each feature, in order.
+        calls: Grows by one for each piece placed, and for each look at a piece other than the state's own.
+
+    Examples:
+        >>> from tetris_gym import Simulator
+        >>> simulator = Simulator()
+        >>> states = simulator.new_games(100, seed=0)
+        >>> after = simulator.afterstates(states)
+        >>> after.features.shape
+        (100, 34, 8)
+        >>> states, lines = simulator.step(states, after.mask.argmax(1))
+        >>> simulator.calls
+        100
     """
 
     def __init__(self, rules: Rules | None = None, features: Features = "bcts", jobs: int | None = None):
@@ -92,63 +125,141 @@ class Simulator:
         return self.engine.features
 
     def new_games(self, count: int, seed: Seed = None) -> States:
-        """Empty boards with their first pieces. For one seed, game i is the same whatever the count."""
+        """Begin games on empty boards.
+
+        Args:
+            count: The number of games.
+            seed: Decides the pieces. For one seed, game i is the same whatever the count.
+
+        Returns:
+            The states, each with its first piece.
+        """
         return self._begin(blank_states(self.rules, whole_number("count", count, 0, MAX_GAMES)), None, seed)
 
     def from_boards(self, boards: ArrayLike, pieces: Pieces = None, seed: Seed = None) -> States:
-        """Games on (N, H, W) boards of 0 and 1, with given or random pieces. One with no safe placement is lost."""
+        """Begin games on given boards.
+
+        Args:
+            boards: (N, H, W) boards of 0 and 1, row 0 on top, with no full row.
+            pieces: The first piece of all games or of each, as letters or indexes of `"IOTSZJL"`; by default random.
+            seed: Decides the other pieces.
+
+        Returns:
+            The states. One whose piece has no safe placement is lost.
+        """
         return self._begin(pack_boards(boards, self.rules), pieces, seed)
 
     def restart(self, states: Games) -> States:
-        """New games on empty boards, whose pieces go on from each state's own generator."""
+        """Begin new games on empty boards, whose pieces go on from each state's own generator.
+
+        Args:
+            states: The games to replace.
+
+        Returns:
+            The new states.
+        """
         states = self.copy(states)
         states["rows"] = 0
         self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(None, len(states))))
         return states
 
     def deal_again(self, states: Games) -> States:
-        """Put back the piece that each game showed last, and deal another. Whether it is lost is decided anew.
+        """Put back the piece that each game showed last, and deal another.
 
         That is the game's own piece, or with a preview the last in the queue.
+
+        Args:
+            states: The games.
+
+        Returns:
+            The new states. Whether each is lost is decided anew.
         """
         states = _copy(self._checked(states))
         self._run(batch.deal_again, 8 * _SLICE, (as_bytes(states),))
         return states
 
     def copy(self, states: Games) -> States:
-        """A checked, contiguous copy."""
+        """Copy states, and check that these rules can have produced them.
+
+        Args:
+            states: The games.
+
+        Returns:
+            A contiguous state array.
+        """
         states = _copy(self._checked(states))
         self._run(batch.check, 8 * _SLICE, (as_bytes(states),))
         return states
 
     def count_calls(self, calls: int) -> None:
-        """Add to `calls`, for work done outside the simulator. Threads may do so at once."""
+        """Add to `calls`, for work done outside the simulator. Threads may do so at once.
+
+        Args:
+            calls: How many to add.
+        """
         with _counting:
             self.calls += calls
 
     def reseed(self, states: Games, seed: Seed = None) -> States:
-        """The same boards, shown pieces and bags, with fresh futures. A `sequence` has no other future."""
+        """Give games fresh futures. Under the randomizer `sequence` there is no other future.
+
+        Args:
+            states: The games.
+            seed: Decides the pieces that are not yet shown.
+
+        Returns:
+            States with the same boards, shown pieces and bags.
+        """
         states = self.copy(states)
         states["generator"] = _generators(seed, len(states))
         return states
 
     def boards(self, states: Games) -> NDArray[np.uint8]:
-        """The (N, H, W) boards, row 0 on top."""
+        """Unpack the boards.
+
+        Args:
+            states: The games.
+
+        Returns:
+            (N, H, W) boards of 0 and 1, row 0 on top.
+        """
         states = self._checked(states)
         boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
         self._run(batch.unpack, 8 * _SLICE, (as_bytes(states), boards))
         return boards
 
     def points(self, states: Games) -> NDArray[np.float64]:
-        """The rewards that each game has earned so far: its lines, or their points under the rules' scoring."""
+        """Read the rewards that each game has earned so far.
+
+        Args:
+            states: The games.
+
+        Returns:
+            (N,) lines, or their points under the rules' scoring.
+        """
         return points(self.copy(states))
 
     def pieces_in_hand(self, states: Games) -> NDArray[np.int64]:
-        """(N, 1), or with a hold (N, 2). Action a plays the piece in column `a // rules.most_placements`."""
+        """Read the pieces that each game may place now.
+
+        Args:
+            states: The games.
+
+        Returns:
+            (N, 1) pieces, or with a hold (N, 2). Action a plays the piece in column `a // rules.most_placements`.
+        """
         return pieces_in_hand(self.copy(states), self.rules)
 
     def observe(self, states: Games, observation: str = "features") -> tuple[Any, NDArray[np.bool_]]:
-        """The observations of this kind that a vector environment would give in these states, and the masks."""
+        """Show states as a vector environment would.
+
+        Args:
+            states: The games.
+            observation: `"features"`, `"board"`, `"afterstates"` or `"image"`, as in `TetrisEnv`.
+
+        Returns:
+            The observations, and the (N, A) masks of the safe actions.
+        """
         states = self._checked(states)
         shape, dtype = observation_parts(self.engine, observation)[observation]
         _check_size((len(states), *shape), dtype)
@@ -158,7 +269,16 @@ class Simulator:
         return parts if len(parts) > 1 else parts[observation], facts["action_mask"].view(np.bool_)
 
     def afterstates(self, states: Games, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
-        """The afterstates of each state's own piece, or of `pieces`. With `boards=False` the boards have no cells."""
+        """Look at what each action leads to, without playing it.
+
+        Args:
+            states: The games.
+            pieces: In the place of the states' own: one for all or one for each, as letters or indexes of `"IOTSZJL"`.
+            boards: With False the boards have no cells, which is quicker.
+
+        Returns:
+            The board, features and lines of each action in each game, and the masks.
+        """
         states = self._checked(states)
         shape = (len(states), self.rules.actions)
         after = Afterstates(
@@ -178,7 +298,18 @@ class Simulator:
     def shortlist(
         self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None, *, look_ahead: bool = True
     ) -> Shortlist:
-        """A linear policy's `size` best actions, with each state's own piece or with `pieces` in its place."""
+        """Find a linear policy's best actions.
+
+        Args:
+            states: The games.
+            weights: One for each feature.
+            size: How many actions to list for each game.
+            pieces: In the place of the states' own, as in `afterstates`.
+            look_ahead: With False, weigh the first placement alone even where there is a preview.
+
+        Returns:
+            The actions, best first, and their afterstates.
+        """
         states = self._checked(states)
         shape = (len(states), whole_number("size", size, 1, self.rules.actions))
         best = Shortlist(
@@ -199,7 +330,15 @@ class Simulator:
         return best
 
     def step(self, states: Games, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
-        """Place one piece in each game. Returns the next states and the lines cleared. An unsafe action loses."""
+        """Place one piece in each game. An unsafe action loses, and a lost game stays as it is.
+
+        Args:
+            states: The games.
+            actions: One for each game, or one for all.
+
+        Returns:
+            The next states, and the (N,) lines that the pieces cleared.
+        """
         states = _copy(self._checked(states))
         moves = _indices("actions", actions, len(states), self.rules.actions)
         lines = np.zeros(len(states), np.int64)
@@ -211,9 +350,16 @@ class Simulator:
     def play(
         self, states: Games, weights: ArrayLike, max_pieces: int | None = None, *, look_ahead: bool = True
     ) -> tuple[States, NDArray[np.int64]]:
-        """Play greedily until each game is lost or has placed `max_pieces`. Returns the states and pieces placed.
+        """Play a linear policy until each game is lost or has placed `max_pieces`.
 
-        `weights` is one linear policy, or a row for each game.
+        Args:
+            states: The games.
+            weights: One for each feature, or a row of them for each game.
+            max_pieces: The most to place in each game; None for no limit.
+            look_ahead: With False, weigh the first placement alone even where there is a preview.
+
+        Returns:
+            The last states, and the (N,) pieces placed.
         """
         states = self.copy(states)
         policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
@@ -250,13 +396,25 @@ class Simulator:
         observation: str = "features",
         look_ahead: bool = True,
     ) -> Rollouts:
-        """From each safe action of each state, play on until `length` pieces are placed, `repeats` times.
-
-        `weights` are those of a linear policy. In their place may be any `agents.Policy`, or a function from a batch
-        of observations of the kind `observation`, and their masks, to actions. A masked action loses its rollout.
+        """Try each safe action of each state, and let a policy play on from there.
 
         After the shown pieces come those of `seed`, never the state's own future. All actions of a state meet the
-        same sequences. `candidates` is an (N, A) mask of the actions to roll out.
+        same sequences.
+
+        Args:
+            states: The games.
+            weights: Those of a linear policy. In their place may be any `agents.Policy`, or a function from a batch of
+                observations and their masks to actions. A masked action loses its rollout.
+            length: The pieces in a rollout, the first action included.
+            repeats: The rollouts for each action.
+            discount: What a reward is worth for each piece that it comes later, from 0 to 1.
+            candidates: An (N, A) mask of the actions to try; by default all.
+            seed: Decides the pieces.
+            observation: Which of the environment's observations a function gets.
+            look_ahead: With False, a linear policy weighs the first placement alone even where there is a preview.
+
+        Returns:
+            The return and the end of each rollout.
         """
         states = self._checked(states)
         length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)

@@ -160,7 +160,12 @@ def pieces_in_hand(states: States, rules: Rules) -> NDArray[np.int64]:
 
 
 class GameState(NamedTuple):
-    """A snapshot of one game, its piece generator included. It is immutable, hashable and picklable."""
+    """A snapshot of one game, its piece generator included. It is immutable, hashable and picklable.
+
+    Attributes:
+        rules: Those of the game.
+        data: The bytes of its `array`.
+    """
 
     rules: Rules
     data: bytes
@@ -172,19 +177,22 @@ class GameState(NamedTuple):
 
     @property
     def board(self) -> NDArray[np.uint8]:
+        """The (H, W) board of 0 and 1, row 0 on top."""
         return unpack_rows(self.array["rows"][0], self.rules.width)
 
     @property
     def piece(self) -> int:
+        """The piece to place, as an index into `"IOTSZJL"`."""
         return int(self.array["piece"][0])
 
     @property
     def lines(self) -> int:
+        """The lines cleared so far."""
         return int(self.array["lines"][0])
 
     @property
     def score(self) -> float:
-        """In points, which are lines unless the rules have another scoring."""
+        """The points so far, which are lines unless the rules have another scoring."""
         return float(points(self.array)[0])
 
     @property
@@ -194,11 +202,15 @@ class GameState(NamedTuple):
 
     @property
     def held(self) -> int:
-        """-1 for an empty hold, or none."""
+        """The piece in the hold, or -1 for none."""
         return int(self.array["held"][0]) if self.rules.hold else -1
 
     def placements(self) -> list[Placement | None]:
-        """What each action stands for. With a hold, None fills the gap between the two pieces' placements."""
+        """List what the actions stand for.
+
+        Returns:
+            The shape and column of each action. With a hold, None fills the gap between the two pieces' placements.
+        """
         listed: list[Placement | None] = []
         for hand, piece in enumerate(pieces_in_hand(self.array, self.rules)[0]):
             listed += [None] * (hand * self.rules.most_placements - len(listed))
@@ -207,7 +219,13 @@ class GameState(NamedTuple):
 
 
 class VectorState(NamedTuple):
-    """A snapshot of every game of a vector environment, and of the steps that count toward its time limit."""
+    """A snapshot of every game of a vector environment. It is immutable, hashable and picklable.
+
+    Attributes:
+        rules: Those of the games.
+        data: The bytes of its `array`.
+        clocks: The steps that count toward each game's time limit, packed.
+    """
 
     rules: Rules
     data: bytes

@@ -17,10 +17,16 @@ _COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.Value
 
 
 class GameRows(NamedTuple):
-    """Which game each row of a batch is. A policy with a memory asks for this by a parameter named `games`."""
+    """Which game each of the N rows of a batch is. A policy with a memory asks for this by a parameter named `games`.
 
-    ids: NDArray[np.intp]  # (N,), each below `total`. A game keeps its id until it ends
-    restarted: NDArray[np.bool_]  # (N,), true at a game's first move: forget all that was kept under its id
+    Attributes:
+        ids: (N,) numbers below `total`. A game keeps its id until it ends.
+        restarted: (N,), true at a game's first move: forget all that was kept under its id.
+        total: The number of ids.
+    """
+
+    ids: NDArray[np.intp]
+    restarted: NDArray[np.bool_]
     total: int
 
 
@@ -37,13 +43,22 @@ class Default:
 
 
 class Policy(ABC):
-    """Chooses placements. Its choice in a game must not depend on the rest of the batch.
+    """The base class of players that choose placements from a simulator's states.
 
-    A subclass needs only `actions`. With `to_json` and `from_json` it can also be saved.
+    A subclass needs only `actions`. With `to_json` and `from_json` it can also be saved. Its choice in a game must not
+    depend on the rest of the batch.
 
     Attributes:
         rules: Those it was made for, which are the defaults for scoring it.
         features: Of the simulator that it is given; by default `bcts`.
+
+    Examples:
+        >>> from agents import Policy, evaluate
+        >>> class FirstSafe(Policy):
+        ...     def actions(self, simulator, states):
+        ...         return simulator.afterstates(states).mask.argmax(1)
+        >>> evaluate(FirstSafe(), games=10).masked_games
+        0
     """
 
     kind: ClassVar[str]  # of one of ours: its name in a policy file, and in `files.KINDS`
@@ -52,13 +67,27 @@ class Policy(ABC):
 
     @abstractmethod
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.integer]:
-        """An action for each of these games, none of which is lost. When it is scored, their futures are decoys.
+        """Choose a placement in each game. A third parameter named `games` would get their `GameRows`.
 
-        A third parameter named `games` gets their `GameRows`.
+        Args:
+            simulator: From this policy's `simulator` method.
+            states: N games, none of which is lost. In scoring, their unshown pieces are not the true ones.
+
+        Returns:
+            (N,) actions.
         """
 
     def play(self, simulator: Simulator, states: States, max_pieces: int) -> tuple[States, NDArray[np.int64]]:
-        """Play until each game is lost or has placed `max_pieces`. Returns the new states and the pieces placed."""
+        """Play until each game is lost or has placed `max_pieces`.
+
+        Args:
+            simulator: From this policy's `simulator` method.
+            states: N games.
+            max_pieces: The most to place in each.
+
+        Returns:
+            The last states, and the (N,) pieces placed.
+        """
         states, placed = states.copy(), np.zeros(len(states), np.int64)
         has_memory = remembers(self)
         for move in range(max_pieces):
@@ -72,16 +101,39 @@ class Policy(ABC):
         return states, placed
 
     def simulator(self, rules: Rules, jobs: int | None = None) -> Simulator:
-        """A simulator for playing under `rules`. Raises ValueError if the policy cannot play by them."""
+        """Make the simulator that this policy plays with.
+
+        Args:
+            rules: Those to play by.
+            jobs: Threads for large batches; None means all cores.
+
+        Returns:
+            A simulator with the policy's features.
+
+        Raises:
+            ValueError: The policy cannot play by these rules.
+        """
         return Simulator(rules, self.features, jobs)
 
     def to_json(self) -> dict[str, Any]:
-        """What its file is to hold: numbers, text, lists, dicts, and arrays or tensors, which come back as lists."""
+        """Describe the policy for `save_policy`.
+
+        Returns:
+            What its file is to hold: numbers, text, lists, dicts, and arrays or tensors, which come back as lists.
+        """
         raise Refusal(f"a {type(self).__name__} cannot be saved")
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], rules: Rules) -> Self:
-        """The inverse of `to_json`. Damage may raise ValueError, KeyError or TypeError."""
+        """Rebuild a policy for `load_policy`. A damaged file may raise `ValueError`, `KeyError` or `TypeError`.
+
+        Args:
+            stored: What `to_json` returned.
+            rules: Those that the policy was saved with.
+
+        Returns:
+            The policy.
+        """
         raise Refusal(f"a {cls.__name__} cannot be loaded: it has `to_json` but no `from_json`")
 
 

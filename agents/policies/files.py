@@ -40,11 +40,22 @@ NAMES = (*PUBLISHED, *SHIPPED, "optimal")
 
 
 def load_policy(source: str | os.PathLike[str], code: Code = ()) -> Policy:
-    """A built-in policy by name, a policy file, or the policy.json of a folder that `train` wrote.
+    """Load a built-in policy or a saved one. No code is imported or run from the file.
 
     Args:
+        source: A policy file, a folder that `train` wrote, or a name. The linear policies are `bcts`, `dellacherie`,
+            `dt10`, `dt20` and `equal-weights`, and the networks `value`, `value-v1`, `value-10x20` and `value-sz`.
+            `optimal` plays best on a board that `solve` takes.
         code: The class and the feature functions of yours that the file needs, or the modules that define them.
             A dict gives them by name, as a lambda must be: `{"feature_8": function}`.
+
+    Returns:
+        The policy, with the rules that it was made for.
+
+    Examples:
+        >>> from agents import load_policy
+        >>> load_policy("dellacherie").weights.tolist()
+        [-1.0, -4.0, -1.0, -1.0, -1.0, 1.0]
     """
     name = source.lower() if isinstance(source, str) else None
     if name in PUBLISHED:
@@ -70,7 +81,12 @@ def load_policy(source: str | os.PathLike[str], code: Code = ()) -> Policy:
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
-    """Write a policy file. A class of your own needs `to_json` and `from_json`."""
+    """Write a policy to a JSON file, which `load_policy` reads.
+
+    Args:
+        policy: A class of your own needs `to_json` and `from_json`.
+        path: The file to write.
+    """
     write_policy(encode_policy(policy), path)
 
 

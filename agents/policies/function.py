@@ -18,13 +18,23 @@ PolicyFunction = Callable[..., ArrayLike]
 
 
 class FunctionPolicy(Policy):
-    """A function from a batch of the environment's observations, and their (N, A) masks, to N actions.
+    """A `Policy` made of a function from a batch of N observations, and their (N, A) masks, to N actions.
+
+    `evaluate` takes such a function as it is. Wrap it to give it rules, features or an observation of its own.
 
     Args:
         function: If it has a parameter named `games`, that gets the batch's `GameRows`.
         rules: The defaults for scoring it.
         features: Those in its observations.
         observation: Which of the environment's observations it gets.
+
+    Examples:
+        >>> import numpy as np
+        >>> from agents import FunctionPolicy, evaluate
+        >>> def lowest(features, masks):
+        ...     return np.where(masks, features[:, :, 0], np.inf).argmin(1)
+        >>> evaluate(FunctionPolicy(lowest, features=["landing_height"]), games=10).games
+        10
     """
 
     def __init__(

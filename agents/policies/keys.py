@@ -12,11 +12,20 @@ from tetris_gym.players import name_of
 
 
 class KeyPolicy(Policy):
-    """A function from a batch of `StewTetrisKeys-v0`'s observations to a key for each. No key is masked.
+    """A `Policy` made of a function from a batch of `StewTetrisKeys-v0`'s observations to a key for each.
+
+    Only `evaluate`, `train` and `compare` take it. No key is masked.
 
     Args:
         function: If it has a parameter named `games`, that gets the batch's `GameRows`.
         observation: Which of that environment's observations it gets.
+
+    Examples:
+        >>> from agents import KeyPolicy, evaluate
+        >>> from tetris_gym.keys import Key
+        >>> always_drop = KeyPolicy(lambda images: [Key.DROP] * len(images), observation="image")
+        >>> evaluate(always_drop, games=10).mean_lines
+        0.0
     """
 
     rules = DEFAULT_RULES

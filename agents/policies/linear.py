@@ -23,9 +23,25 @@ PUBLISHED = {
 
 
 class LinearPolicy(Policy):
-    """Greedy in `weights` over the afterstate `features`. Of equal placements it plays the lowest action.
+    """Plays the safe placement whose afterstate has the greatest weighted sum of features.
 
-    It uses a hold, and with a preview plays the first of the two placements whose utilities have the greatest sum.
+    Of equal placements it plays the lowest action. It uses a hold, and with a preview plays the first of the two
+    placements whose sums are greatest together.
+
+    Args:
+        weights: One for each feature.
+        features: A feature set, or a list of sets, names and your own functions.
+        rules: The defaults for scoring it.
+
+    Attributes:
+        weights: As given, and read-only.
+        feature_names: The name of each weight's feature.
+
+    Examples:
+        >>> from agents import LinearPolicy, evaluate
+        >>> policy = LinearPolicy([-4, -1], ["holes", "landing_height"])
+        >>> round(evaluate(policy, games=100, seed=0).mean_lines)
+        28
     """
 
     kind = "linear"
@@ -42,9 +58,14 @@ class LinearPolicy(Policy):
         return f"LinearPolicy({self.weights.tolist()}, {list(self.features)}, {self.rules!r})"
 
     def __call__(self, observations: Any, masks: ArrayLike) -> Any:
-        """The action for one (A, F) observation and its mask, or the actions for a batch, as the engine picks them.
+        """Choose from the environment's observations. It does not look ahead at a preview, which needs the state.
 
-        It does not look ahead at a preview, which needs the state.
+        Args:
+            observations: One (A, F) `"features"` observation, or a batch of them.
+            masks: The mask of the safe actions, or a batch of them.
+
+        Returns:
+            The action, or one for each game.
         """
         features = np.asarray(feature_table(observations), np.float32)
         if features.ndim < 2 or features.shape[-1] != len(self.feature_names):

@@ -18,7 +18,10 @@ _LARGEST = float(np.finfo(np.float32).max)
 class MlpPolicy(Policy):
     """Maps the flattened (A, F) observation through tanh layers to A logits, and plays the greatest safe one.
 
-    `layers` holds each layer's (outputs, inputs) weights and its biases, as torch's `Linear` does.
+    Args:
+        layers: Each layer's (outputs, inputs) weights and its biases, as torch's `Linear` holds them.
+        features: Those in its observations.
+        rules: The defaults for scoring it.
     """
 
     kind = "mlp"
@@ -44,7 +47,15 @@ class MlpPolicy(Policy):
             raise Refusal(f"the last layer must have a unit for each of the {self.rules.actions} actions")
 
     def __call__(self, observations: Any, masks: ArrayLike) -> Any:
-        """The action for one (A, F) observation and its mask, or the actions for a batch."""
+        """Choose from the environment's observations.
+
+        Args:
+            observations: One (A, F) `"features"` observation, or a batch of them.
+            masks: The mask of the safe actions, or a batch of them.
+
+        Returns:
+            The action, or one for each game.
+        """
         table, shape = np.asarray(feature_table(observations), np.float64), (self.rules.actions, len(self.features))
         if table.shape[-2:] != shape:
             raise Refusal(f"the policy needs observations of shape {shape}, not {table.shape}")

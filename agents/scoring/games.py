@@ -39,52 +39,73 @@ _CLUSTER_TASKS = 128
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The games that a policy played, in the order of their seeds."""
+    """What `evaluate` found. Each array has an entry for each game, in the order of their seeds.
+
+    Attributes:
+        rules: Those that the games were played by.
+        lines: The lines cleared.
+        points: The rewards: the lines again, unless the rules have another scoring.
+        placed: The pieces placed.
+        capped: Whether `max_pieces` or `max_steps` stopped the game, which makes the mean too low.
+        masked: Whether the game was lost by playing a masked action.
+        seconds: The time of play alone.
+        keys: The further rules of games by key presses, or else None.
+        steps: The keys pressed in such games, or else None.
+    """
 
     rules: Rules
     lines: NDArray[np.int64]
-    points: NDArray[np.float64]  # the rewards: the lines again, unless the rules have another scoring
-    placed: NDArray[np.int64]  # pieces
-    capped: NDArray[np.bool_]  # stopped by `max_pieces` or `max_steps`, so that the mean is too low
-    masked: NDArray[np.bool_]  # lost by playing a masked action
-    seconds: float  # of play alone
-    keys: KeyRules | None = None  # if they were played by key presses
-    steps: NDArray[np.int64] | None = None  # the keys pressed
+    points: NDArray[np.float64]
+    placed: NDArray[np.int64]
+    capped: NDArray[np.bool_]
+    masked: NDArray[np.bool_]
+    seconds: float
+    keys: KeyRules | None = None
+    steps: NDArray[np.int64] | None = None
 
     @property
     def games(self) -> int:
+        """The number of games."""
         return len(self.lines)
 
     @property
     def pieces(self) -> int:
+        """The pieces placed in all games together."""
         return int(self.placed.sum())
 
     @property
     def mean_lines(self) -> float:
+        """The mean lines of a game."""
         return float(self.lines.mean())
 
     @property
     def std_error(self) -> float:
+        """The standard error of `mean_lines`; NaN for a single game."""
         return standard_error(self.lines)
 
     @property
     def mean_points(self) -> float:
+        """The mean points of a game."""
         return float(self.points.mean())
 
     @property
     def points_std_error(self) -> float:
+        """The standard error of `mean_points`."""
         return standard_error(self.points)
 
     @property
     def capped_games(self) -> int:
+        """The number of games that a limit stopped."""
         return int(self.capped.sum())
 
     @property
     def masked_games(self) -> int:
+        """The number of games lost by playing a masked action."""
         return int(self.masked.sum())
 
     @cached_property
     def whole_game_mean(self) -> Interval:
+        """`lines_per_lost_game` with the ends of its interval, as `estimate`, `low` and `high`."""
         if self.keys is not None and self.capped.any():  # the method needs games that stop after equally many pieces
             return UNKNOWN
         return whole_game_mean(self.rules, self.lines, self.placed, self.capped)
@@ -96,10 +117,15 @@ class Evaluation:
 
     @property
     def lines_per_lost_game_interval(self) -> list[float] | None:
-        """The ends of its 95% interval."""
+        """The two ends of the 95% interval of `lines_per_lost_game`, or None."""
         return self.whole_game_mean.ends
 
     def summary(self) -> dict[str, Any]:
+        """Sum up the games.
+
+        Returns:
+            The figures and the rules by name, as `stew-tetris evaluate --json` prints them.
+        """
         names = ["mean_lines", "std_error", "mean_points", "points_std_error", "games", "capped_games", "masked_games"]
         names += ["lines_per_lost_game", "lines_per_lost_game_interval", "pieces", "seconds"]
         steps = {} if self.steps is None else {"steps": int(self.steps.sum())}
@@ -152,12 +178,14 @@ def evaluate(
     keys: KeyRules | bool | None = None,
     max_steps: int | None = None,
 ) -> Evaluation:
-    """Play `games` games, each to its end, so that long ones count as much as short ones.
+    """Score a policy on whole games. Each is played to its end, so that long ones count as much as short ones.
 
     Game i depends on `seed`, `replication` and i alone: every policy meets the same pieces, which no learner sees.
 
     Args:
         policy: A `Policy`, or a function from a batch of observations and their (N, A) masks to N actions.
+        games: How many to play.
+        seed: Decides the pieces.
         rules: By default the policy's own.
         max_pieces: Stop each game after this many pieces. The result says how many were stopped.
         jobs: Threads; None means all cores. The result does not depend on it.
@@ -169,6 +197,14 @@ def evaluate(
         keys: Play `StewTetrisKeys-v0`, by these rules or with True by its defaults. A function then gets the
             observations alone, and returns keys. A `Policy` that makes placements plays through the bridge.
         max_steps: Stop each game by keys after this many steps; by default 10,000.
+
+    Returns:
+        Each game's score, and their mean with its standard error.
+
+    Examples:
+        >>> from agents import evaluate, load_policy
+        >>> print(evaluate(load_policy("bcts"), games=20, seed=0))
+        4,477 ± 982 lines over 20 games (10x10, uniform, before_clear)
     """
     cap = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 1, NO_CAP)
     count, keys = whole_number("games", games, 1, MAX_GAMES), rulebook.key_rules(keys)

@@ -41,7 +41,15 @@ class NativeEnv(gymnasium.Env[Any, Any], Generic[Game]):
             self._episode.reseed([engine_seed(self._set_seed)])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Begin a game. Without a seed, the pieces continue from the last game's generator."""
+        """Begin a game.
+
+        Args:
+            seed: Decides the pieces. Without one, they continue from the last game's generator.
+            options: May give the `board`, an (H, W) array of 0 and 1, and the first `piece`, a letter or an index.
+
+        Returns:
+            The observation and the info.
+        """
         if seed is not None:
             self._begin(engine_seed(seed), options)
             super().reset(seed=int(seed))
@@ -53,18 +61,32 @@ class NativeEnv(gymnasium.Env[Any, Any], Generic[Game]):
         return self._observe()
 
     def step(self, action: SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Play one action.
+
+        Args:
+            action: A whole number in the action space.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and the info.
+        """
         transition = self._adapter.step(action)
         if self._window is not None:
             self.render()
         return transition
 
     def render(self) -> Any:
+        """Draw the game.
+
+        Returns:
+            Text for the mode `"ansi"`, a (rows, columns, 3) uint8 picture for `"rgb_array"`, and otherwise None.
+        """
         if self.render_mode is None:
             return None
         frame = rendering.render(self.render_mode, *self._scene())
         return frame if self._window is None else self._window.show(frame)
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._window is not None:
             self._window.close()
 

@@ -78,7 +78,15 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
             self._episodes.reseed(engine_seeds(self._game_seeds))
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Begin every game, or those of `options["reset_mask"]`. One seed gives game i the seed `seed + i`."""
+        """Begin every game, or some of them.
+
+        Args:
+            seed: One for each game, or one number, which gives game i the seed `seed + i`.
+            options: Those of a single environment, and `reset_mask`: a bool for each game, true if it is to begin.
+
+        Returns:
+            The observations and the info.
+        """
         options = dict(options or {})
         chosen = options.pop("reset_mask", None)
         if chosen is not None:
@@ -101,10 +109,22 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
         return self._adapter.observe(chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Advance every game. A bad action raises before any game has moved."""
+        """Advance every game. A bad action raises before any game has moved.
+
+        Args:
+            actions: A whole number for each game.
+
+        Returns:
+            The observations, the rewards, `terminated`, `truncated` and the info.
+        """
         return self._adapter.step(actions)
 
     def render(self) -> Any:
+        """Draw the games.
+
+        Returns:
+            Text or a picture for each game, or None without a `render_mode`.
+        """
         if self.render_mode is None:
             return None
         return tuple(rendering.render(self.render_mode, *scene) for scene in self._scenes())
@@ -121,6 +141,14 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any], Generic[Game]):
         return (shared,) * self.num_envs
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Get an attribute of a single environment, for each game.
+
+        Args:
+            name: The attribute's name.
+
+        Returns:
+            A value for each game.
+        """
         return self.call(name)
 
     def _begin(self, games: Sequence[int], seeds: list[int | None], options: dict[str, Any]) -> None:

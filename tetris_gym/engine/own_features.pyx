@@ -179,11 +179,7 @@ cdef class Listing:
 
 @cython.final
 cdef class AfterstateBatch:
-    """What a feature function is given: the afterstates of N safe placements, from any number of games.
-
-    Each array is made when it is first read, and is the function's to keep or change. All are signed.
-    """
-
+    # Its docstrings are in the stub.
     cdef Listing listing
     cdef object made_heights, made_boards, made_lines
 
@@ -195,21 +191,18 @@ cdef class AfterstateBatch:
 
     @property
     def heights(self):
-        """(N, W) int32. It lies in memory column by column, which NumPy sums many times as fast as short rows."""
         if self.made_heights is None:
             self.made_heights = self.listing.widened(HEIGHTS, self.listing.engine.spec.width).T
         return self.made_heights
 
     @property
     def boards(self):
-        """(N, H, W) int8, 0 or 1, with row 0 on top."""
         if self.made_boards is None:
             self.made_boards = self.listing.boards()
         return self.made_boards
 
     @property
     def lines(self):
-        """(N,) int32: the lines that each placement cleared."""
         if self.made_lines is None:
             self.made_lines = self.listing.widened(LINES, 1)[0]
         return self.made_lines

@@ -20,15 +20,35 @@ from tetris_gym.threads import job_count
 
 
 class KeyGames:
-    """Game i is the one that `reset(seed=seeds[i])` begins. It ends when it is lost, or reaches a limit.
+    """A batch of whole games by keys, which never restarts a game, and shrinks as they end.
 
-        while len(games.live):
-            games.step(policy(games.observations))
+    A game ends when it is lost, or reaches a limit.
+
+    Args:
+        seeds: Game i is the one that `reset(seed=seeds[i])` begins in `KeysEnv`.
+        rules: The board's size, and the other rules that both games have.
+        key_rules: Gravity, the lock delay and garbage.
+        observation: As in `KeysEnv`.
+        max_steps: Stop each game after this many keys.
+        max_pieces: Stop each game after this many pieces.
+        jobs: Threads for large batches; None means all cores.
 
     Attributes:
-        live: The games that go on, in order. Each has a row of `observations`, and takes one of the keys.
+        live: The indexes of the games that go on, in order. Each has a row of `observations`, and takes one key.
         observations: As a vector environment of the live games would give them.
-        lines, points, placed, steps, lost: For every game, live or not.
+        lines: The lines that each game has cleared, live or not.
+        points: Each game's rewards so far.
+        placed: Each game's locked pieces.
+        steps: Each game's keys so far.
+        lost: Whether each game has been lost.
+
+    Examples:
+        >>> from tetris_gym.keys import Key, KeyGames
+        >>> games = KeyGames(seeds=[0, 1, 2])
+        >>> while len(games.live):
+        ...     games.step([Key.DROP] * len(games.live))
+        >>> games.lost.tolist()
+        [True, True, True]
     """
 
     def __init__(
@@ -56,7 +76,11 @@ class KeyGames:
         self.points, self.lost = np.zeros(count), np.zeros(count, bool)
 
     def step(self, keys: ArrayLike) -> None:
-        """Press a key in each live game. A bad key raises before any game has moved."""
+        """Press a key in each live game. A bad key raises before any game has moved.
+
+        Args:
+            keys: One for each of `live`.
+        """
         self.observations, _, lost, out_of_time, info = self._adapter.step(keys)
         live = self.live
         self.lines[live], self.placed[live] = info["lines"], info["placed"]

@@ -27,9 +27,19 @@ class Bridge:
     Args:
         policy: Any `agents.Policy`, or a function from a batch of `StewTetris-v0`'s observations and masks to actions.
         rules: Those of the game that it will play.
-        key_rules: Likewise.
+        key_rules: Those of the game that it will play.
         features: Those that a function observes.
         observation: Which of `StewTetris-v0`'s observations a function gets.
+
+    Examples:
+        >>> from agents import load_policy
+        >>> from tetris_gym.keys import Bridge, KeysEnv
+        >>> env, teacher = KeysEnv(), Bridge(load_policy("bcts"))
+        >>> observation, info = env.reset(seed=0)
+        >>> while info["lines"] == 0:
+        ...     observation, reward, terminated, truncated, info = env.step(teacher(observation))
+        >>> reward
+        100.0
     """
 
     def __init__(
@@ -54,9 +64,14 @@ class Bridge:
         self._forget(0)
 
     def __call__(self, observations: ArrayLike, games: Any = None) -> Any:
-        """The key for one observation, or the keys for a batch.
+        """Choose the next keys.
 
-        Row i is taken for game i, unless `games`, an `agents.GameRows`, says which game each row is.
+        Args:
+            observations: One flat observation, or a batch of them.
+            games: An `agents.GameRows` that says which game each row is. Without it, row i is game i.
+
+        Returns:
+            The key, or a key for each row.
         """
         given = np.asarray(observations)
         if given.ndim not in (1, 2) or given.shape[-1:] != self._shape or given.dtype.kind not in "iuf":

@@ -13,7 +13,18 @@ STEPS_WITHOUT_GRAVITY = 1_000  # after which a piece is dropped
 
 
 class Key(IntEnum):
-    """The actions."""
+    """The actions of `StewTetrisKeys-v0`.
+
+    Attributes:
+        NONE: Press nothing.
+        LEFT: Move one column to the left.
+        RIGHT: Move one column to the right.
+        CLOCKWISE: Turn a quarter to the right.
+        ANTICLOCKWISE: Turn a quarter to the left.
+        DOWN: Move one row down.
+        DROP: Fall all the way, and lock.
+        HOLD: Swap with the held piece, once until a piece locks.
+    """
 
     NONE = 0
     LEFT = 1

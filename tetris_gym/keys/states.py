@@ -34,7 +34,13 @@ def key_state_dtype(rules: Rules) -> np.dtype[np.void]:
 
 
 class KeyState(NamedTuple):
-    """A snapshot of one game, its timers and generators included. It is immutable, hashable and picklable."""
+    """A snapshot of one game by keys, its timers and generators included. It is immutable, hashable and picklable.
+
+    Attributes:
+        rules: The board's size, and the other rules that both games have.
+        key_rules: Gravity, the lock delay and garbage.
+        data: The bytes of its `array`.
+    """
 
     rules: Rules
     key_rules: KeyRules
@@ -75,31 +81,47 @@ class KeyState(NamedTuple):
 
     @property
     def piece(self) -> int:
+        """The falling piece, as an index into `"IOTSZJL"`."""
         return self.game.piece
 
     @property
     def queue(self) -> tuple[int, ...]:
+        """The shown pieces, next first."""
         return self.game.queue
 
     @property
     def held(self) -> int:
+        """The piece in the hold, or -1 for none."""
         return self.game.held
 
     @property
     def lines(self) -> int:
+        """The lines cleared so far."""
         return self.game.lines
 
     @property
     def score(self) -> float:
+        """The points so far."""
         return self.game.score
 
     def scene(self) -> rendering.Scene:
-        """What `render` draws."""
+        """Describe the position for drawing.
+
+        Returns:
+            What `render` draws.
+        """
         return rendering.scene(self.game)._replace(falling=self.falling)
 
 
 class KeyVectorState(NamedTuple):
-    """A snapshot of every game of a vector environment, and of the steps that count toward its time limit."""
+    """A snapshot of every game of a `KeysVectorEnv`. It is immutable, hashable and picklable.
+
+    Attributes:
+        rules: The board's size, and the other rules that both games have.
+        key_rules: Gravity, the lock delay and garbage.
+        data: The bytes of its `array`.
+        clocks: The steps that count toward each game's time limit, packed.
+    """
 
     rules: Rules
     key_rules: KeyRules

@@ -19,15 +19,23 @@ from tetris_gym.threads import job_count
 class KeysVectorEnv(NativeVectorEnv[KeyEpisodes]):
     """Many games of `StewTetrisKeys-v0` that advance in one call, with the trajectories of `SyncVectorEnv`.
 
-    Takes the arguments of `KeysEnv`, and these:
+    `gymnasium.make_vec` makes it. All is as in `KeysEnv`, with a first axis of N games on every array.
 
     Args:
-        num_envs: The number of games.
+        num_envs: The number of games, N.
+        *size: The width and the height, which may also be given by name.
+        observation: As in `KeysEnv`.
+        render_mode: None, `"ansi"` or `"rgb_array"`.
         autoreset_mode: When a finished game restarts: an `AutoresetMode`, or its value such as `"SameStep"`.
         max_episode_steps: Truncate episodes after this many steps.
         jobs: Threads, used from 8,192 games up, or 1,024 with images; None means all cores. Results do not depend
             on it.
         disable_env_checker: Taken as by `gymnasium.make`. There is no checker, since the engine checks each call.
+        **rules: Any field of `Rules` or of `KeyRules`, by name.
+
+    Attributes:
+        rules: The board's size, and the other rules that both games have.
+        key_rules: Gravity, the lock delay and garbage.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -55,18 +63,40 @@ class KeysVectorEnv(NativeVectorEnv[KeyEpisodes]):
         super().__init__(make_episodes, space, num_envs, autoreset_mode, max_episode_steps)
 
     def clone_state(self) -> KeyVectorState:
-        """A snapshot of all the games, with their timers, generators and time limits."""
+        """Take a snapshot of all the games.
+
+        Returns:
+            The positions, timers, generators and steps so far, for `restore_state`.
+        """
         episodes = self._adapter.started_episodes
         return KeyVectorState(self.rules, self.key_rules, episodes.states(), episodes.clocks())
 
     def restore_state(self, state: KeyVectorState, seed: Seeds = None) -> tuple[Any, dict[str, Any]]:
-        """Return to a snapshot: to the same futures, or with a seed to fresh ones."""
+        """Return to a snapshot.
+
+        Args:
+            state: From `clone_state`, with the same rules and number of games.
+            seed: One seed or N, for fresh garbage and unshown pieces. With None, the same come again.
+
+        Returns:
+            The observations and the info, as from `reset`.
+        """
         seeds = None if seed is None else engine_seeds(self._seeds(seed))
         clocks = state.clocks if isinstance(state, KeyVectorState) else None
         self._episodes.restore(state_bytes(state, self.rules, self.key_rules), seeds, clocks)
         return self._adapter.observe(None)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Get, for each game, what a single environment has by this name.
+
+        Args:
+            name: An attribute, or `clone_state` or `render`.
+            *args: For the method.
+            **kwargs: For the method.
+
+        Returns:
+            A value for each game.
+        """
         if name == "clone_state":
             return tuple(KeyState(self.rules, self.key_rules, state.tobytes()) for state in self.clone_state().array)
         return super().call(name, *args, **kwargs)

@@ -50,11 +50,17 @@ def patterns(
 
 
 class ValuePolicy(Policy):
-    """Of the `candidates` best placements by BCTS, plays the one whose afterstate has the least value.
+    """Of the best placements by BCTS, plays the one whose afterstate a small network gives the least value.
 
-    The value is the log of the discounted probability of losing. `layers` are int16 matrices of `layer_shapes`.
-    It uses a hold, and looks one shown piece ahead. Without a preview, where the least value is over `foresight` above
-    the empty board's, close rivals are judged over all pieces. A `scrolling` network sees rows from the lowest column.
+    The value is the log of the discounted probability of losing. It uses a hold, and looks one shown piece ahead.
+
+    Args:
+        layers: The network's int16 matrices, with the shapes of `layer_shapes`.
+        candidates: How many of BCTS's best placements the network judges.
+        rules: Those that it was trained under.
+        foresight: Without a preview, close rivals are judged over all next pieces where the least value is this far
+            above the empty board's. None means never.
+        scrolling: Whether the network sees the rows from the lowest column up, and not from the floor.
     """
 
     kind = "value"
@@ -88,17 +94,41 @@ class ValuePolicy(Policy):
         return type(self), (self.layers, self.candidates, self.rules, self.foresight, self.scrolling)
 
     def __call__(self, observations: Any, masks: ArrayLike | None = None) -> Any:
-        """The action for one `"board"` observation, or the actions for a batch. It never plays a masked one."""
+        """Choose from the environment's observations.
+
+        Args:
+            observations: One `"board"` observation, or a batch of them.
+            masks: Not needed: it never plays a masked action.
+
+        Returns:
+            The action, or one for each game.
+        """
         return actions_on_boards(self, observations)
 
     def values(self, simulator: Simulator, states: States) -> NDArray[np.float32]:
-        """The value of each state's board as it stands, whatever its piece."""
+        """Judge each board as it stands, whatever its piece.
+
+        Args:
+            simulator: From this policy's `simulator` method.
+            states: N games.
+
+        Returns:
+            (N,) values.
+        """
         values = np.empty(len(states), np.float32)
         self._run(self._search.evaluate, simulator, _SLICE, (as_bytes(simulator.copy(states)), values))
         return values
 
     def choose(self, simulator: Simulator, states: States) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """The action for each state's piece and the value of its afterstate; -1 and 0 where none is safe."""
+        """Choose a placement in each game, and give its value.
+
+        Args:
+            simulator: From this policy's `simulator` method.
+            states: N games.
+
+        Returns:
+            (N,) actions, and the values of their afterstates; -1 and 0 where none is safe.
+        """
         states = simulator.copy(states)
         actions, values = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
         self._run(self._search.choose, simulator, _SLICE // 10, (as_bytes(states), actions, values))

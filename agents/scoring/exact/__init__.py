@@ -24,18 +24,36 @@ _SWEEPS_BETWEEN_LEAPS = 6
 
 @dataclass(frozen=True, eq=False)
 class Solution:
+    """What `solve` found.
+
+    Attributes:
+        rules: Those that were solved.
+        optimal: Whether it is of the best possible play, and not of a given policy.
+        boards: How many the play can reach.
+        sweeps: The passes of value iteration over those boards.
+        seconds: The time that it took.
+        values: The mean lines still to come from each board, before its piece is known. A board's index has a bit for
+            each cell, in reading order from the top left.
+    """
+
     rules: Rules
     optimal: bool
-    boards: int  # that the play can reach
+    boards: int
     sweeps: int
     seconds: float
-    values: NDArray[np.float64]  # the lines still to come from each board, by its code, before its piece is known
+    values: NDArray[np.float64]
 
     @property
     def mean_lines(self) -> float:
+        """The exact mean lines of a game from the empty board."""
         return float(self.values[0])
 
     def summary(self) -> dict[str, Any]:
+        """Sum up the solution.
+
+        Returns:
+            The figures and the rules by name, as `stew-tetris solve --json` prints them.
+        """
         names = ("mean_lines", "boards", "optimal", "seconds")
         return {**{name: getattr(self, name) for name in names}, "rules": dataclasses.asdict(self.rules)}
 
@@ -62,7 +80,7 @@ def solve(
     features: Features = "bcts",
     observation: str = "features",
 ) -> Solution:
-    """The exact mean score on a board of at most 25 cells, with uniform pieces.
+    """Work out the exact mean score on a board of at most 25 cells, with uniform pieces.
 
     Args:
         policy: Anything that `evaluate` takes, if its choice depends on the position alone. None is the best play.
@@ -70,6 +88,15 @@ def solve(
         progress: Show progress on standard error.
         features: For a function, the features in its observations.
         observation: For a function, which of the environment's observations it gets.
+
+    Returns:
+        The mean score, and the value of every board.
+
+    Examples:
+        >>> from agents import solve
+        >>> from tetris_gym import Rules
+        >>> round(solve(rules=Rules(width=4, height=4)).mean_lines, 3)
+        7.067
     """
     player = None if policy is None else as_policy(policy, rules, features, observation)
     if player is not None:

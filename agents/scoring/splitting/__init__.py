@@ -43,12 +43,16 @@ def estimate(
     features: Features = "bcts",
     observation: str = "features",
 ) -> Estimate:
-    """Estimate the mean lines of whole games. The result depends on `seed` and `replication`, and never on `jobs`.
+    """Estimate the mean lines of games that are too long to play out.
+
+    It uses *splitting*: games that come into danger are cloned and safe ones are thinned out, with weights that make
+    up for it, so that rare losses are seen often. The result depends on `seed` and `replication`, and never on `jobs`.
 
     Args:
         policy: Anything that `evaluate` takes. Its choice may depend on the position, but not on the score so far.
         rules: By default the policy's own.
         precision: Go on until the standard error is at most this share of the mean.
+        seed: Decides the pieces.
         max_pieces: Give up after this many pieces in all; by default two billion.
         danger: Split by `"height"` or by a network's risk, or with `"none"` never. `"auto"` takes a network's own risk
             or else height, and splits only where plain games would take longer.
@@ -58,6 +62,15 @@ def estimate(
         replication: Picks other pieces for the same seed.
         features: For a function, the features in its observations.
         observation: For a function, which of the environment's observations it gets.
+
+    Returns:
+        The mean with its standard error, or why there is none.
+
+    Examples:
+        >>> from agents import estimate, load_policy
+        >>> result = estimate(load_policy("bcts"), precision=0.2, seed=0, jobs=1)
+        >>> result.converged, round(result.mean_lines, -2)
+        (True, 4100.0)
     """
     player = as_policy(policy, rules, features, observation)
     refuse_memory(player, "estimate")

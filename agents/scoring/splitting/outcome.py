@@ -10,16 +10,31 @@ from tetris_gym import Rules
 
 @dataclass(frozen=True)
 class Estimate:
-    """The means and their errors are NaN unless it has `converged`."""
+    """What `estimate` found. The means and their errors are NaN unless it has `converged`.
+
+    Attributes:
+        rules: Those that the games were played by.
+        mean_lines: The estimated mean lines of a whole game.
+        std_error: The standard error of `mean_lines`.
+        mean_points: The estimated mean points of a whole game.
+        points_std_error: The standard error of `mean_points`.
+        doubt: Why it has not converged, or None.
+        method: Whether the answer is from plain games or from splitting, and by which measure of danger.
+        at_least: The 95% lower bound on the mean that the plain games alone support.
+        plain_pieces: The pieces placed in plain games, which are never split.
+        plain_losses: How many plain games were lost.
+        pieces: The pieces placed in all.
+        seconds: The time that it took.
+    """
 
     rules: Rules
     mean_lines: float
     std_error: float
     mean_points: float
     points_std_error: float
-    doubt: str | None  # why it has not converged
-    method: str  # plain games, or splitting by some measure
-    at_least: float  # the 95% lower bound on the mean that the plain games alone support
+    doubt: str | None
+    method: str
+    at_least: float
     plain_pieces: int
     plain_losses: int
     pieces: int
@@ -27,9 +42,15 @@ class Estimate:
 
     @property
     def converged(self) -> bool:
+        """Whether it reached the precision, and passed its checks."""
         return self.doubt is None
 
     def summary(self) -> dict[str, Any]:
+        """Sum up the estimate.
+
+        Returns:
+            `converged` and the fields by name, as `stew-tetris estimate --json` prints them.
+        """
         return {"converged": self.converged, **dataclasses.asdict(self)}
 
     def __str__(self) -> str:
