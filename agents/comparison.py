@@ -40,37 +40,74 @@ _TABLES = ("comparison.csv", "comparison.md", "comparison.tex", "summary.json")
 
 @dataclass(frozen=True)
 class Comparison:
-    """The result of `compare`. Each dict goes by the agents' labels."""
+    """The result of `compare`. Each dict goes by the agents' labels.
+
+    Attributes:
+        rules: The rules of all the games.
+        curves: The learning curves of the learners, and those that were given.
+        standings: For each agent, its final score and its difference from the first agent's.
+        reused: How many replications the folder already held.
+        references: The scores of the fixed policies, as curves with one checkpoint.
+        trainings: Each learner's `Training`, with its final `policies`.
+        keys: The rules of the keys, if the games were by key presses.
+    """
 
     rules: Rules
-    curves: dict[str, Curve]  # of the learners, and those that were given
+    curves: dict[str, Curve]
     standings: list[Standing]
-    reused: int = 0  # replications that the folder already held
-    references: dict[str, Curve] = field(default_factory=dict)  # of the fixed policies, with one checkpoint
-    trainings: dict[str, Training] = field(default_factory=dict)  # of the learners, with their final `policies`
-    keys: KeyRules | None = None  # if the games were by key presses
+    reused: int = 0
+    references: dict[str, Curve] = field(default_factory=dict)
+    trainings: dict[str, Training] = field(default_factory=dict)
+    keys: KeyRules | None = None
 
     @property
     def label(self) -> str:
+        """The rules in a few words, as plots and tables show them."""
         return rulebook.label(self.rules, self.keys)
 
     def summary(self) -> dict[str, Any]:
+        """Collect the standings.
+
+        Returns:
+            What `summary.json` holds: the rules, and under `"agents"` a dict for each standing.
+        """
         agents = [without_nan(own._asdict()) for own in self.standings]
         return rulebook.as_json(self.rules, self.keys) | {"agents": agents}
 
     def notes(self) -> list[str]:
-        """What a reader of the standings must know."""
+        """List what a reader of the standings must know, such as that a score is only a lower bound.
+
+        Returns:
+            The notes, as sentences.
+        """
         return notes(self.standings) + ([SEQUENCE_NOTE] if self.rules.randomizer == "sequence" else [])
 
     def plot(self, against: str = "calls", log: bool | None = None) -> "Figure":
-        """The curves against `calls`, `nominal_calls` or `seconds`. `log` overrules the choice of the scores' axis."""
+        """Plot the learning curves, with a line for each fixed policy.
+
+        Args:
+            against: The horizontal axis: `"calls"`, `"nominal_calls"` or `"seconds"`.
+            log: Whether the scores' axis is logarithmic. By default the scores decide.
+
+        Returns:
+            A matplotlib figure.
+        """
         return plot_curves(self.curves, against, self.label, self.references, log)
 
     def to_markdown(self) -> str:
+        """Write the standings as a Markdown table.
+
+        Returns:
+            The table, with its notes.
+        """
         return tables.markdown(tables.cells(self.standings), self._caption())
 
     def to_latex(self) -> str:
-        """A tabular in the manner of `booktabs`, with its notes."""
+        """Write the standings as a LaTeX tabular in the manner of `booktabs`.
+
+        Returns:
+            The tabular, with its notes.
+        """
         return tables.latex(tables.cells(self.standings), self._caption())
 
     def _caption(self) -> list[str]:
@@ -88,14 +125,33 @@ def compare(
     tensorboard: bool = False,
     **terms: Any,
 ) -> Comparison:
-    """Compare labelled agents. Takes the keywords of `train`; `games` is 100.
+    """Train and score several agents under the same rules, and set them side by side.
 
-    Replication r of every learner and policy is scored on the same games, so their differences are paired. Each
-    learner's results go to a folder of its own in `out`, and are not computed again when another agent joins.
+    Replication r of every learner and policy is scored on the same games, so their differences are paired.
 
     Args:
-        agents: Each a `Learner`; a policy or a function that `evaluate` takes, which becomes a reference line; or a
-            curve measured elsewhere, as the path of its file or of a folder that `train` wrote.
+        agents: By label, each a `Learner`; a policy or a function that `evaluate` takes, which becomes a reference
+            line; or a curve measured elsewhere, as the path of its file or of a folder that `train` wrote.
+        out: The folder for the tables and plots. Each learner's results go to a folder of its own in it, and are not
+            computed again when another agent joins. None stores nothing.
+        replications: Independent runs of each learner.
+        jobs: Cores; None means all. The results do not depend on it.
+        scheduler: The address of a Dask scheduler to run on.
+        fresh: Remove the results in `out` and start again.
+        tensorboard: Also write the scores and the logged scalars for TensorBoard, which needs that extra.
+        **terms: How all are scored, as for `train`: `rules`, `seed`, `games` (here 100 by default), `curve_games`,
+            `max_pieces`, `score`, `precision`, `keys` and `max_steps`.
+
+    Returns:
+        The curves and the standings.
+
+    Examples:
+        >>> from agents import load_policy
+        >>> from agents.learners.m_learning import MLearning
+        >>> agents = {"stew": MLearning(iterations=5), "bcts": load_policy("bcts")}
+        >>> result = compare(agents, rules=Rules(width=6, height=6), replications=2, games=10, jobs=1)
+        >>> [(standing.agent, standing.replications) for standing in result.standings]
+        [('stew', 2), ('bcts', 2)]
     """
     shared = Terms(**{name: value for name, value in terms.items() if value is not None})
     names = {label: re.sub(r"[^\w=-]+", "_", label.lower())[:200] for label in agents}

@@ -17,7 +17,14 @@ MAX_LEVELS = 1000
 
 
 def find_levels(frame: pd.DataFrame) -> dict[str, list[str]]:
-    """The sorted levels of each column that is not numeric. Store them to code new rows alike."""
+    """Find the levels of each column that is not numeric. Store them to code new rows alike.
+
+    Args:
+        frame: The table.
+
+    Returns:
+        Each such column's different texts, sorted, by its name.
+    """
     levels = {
         str(name): sorted(column.dropna().astype(str).unique())
         for name, column in frame.items()
@@ -30,7 +37,16 @@ def find_levels(frame: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def encode(frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> tuple[NDArray[np.float64], list[str]]:
-    """The frame as a matrix with NaN for missing cells, and the names of the matrix's columns."""
+    """Turn a table into numbers, with a 0/1 column for each level of a category but the first.
+
+    Args:
+        frame: The table.
+        levels: The levels of its categories, from `find_levels`.
+
+    Returns:
+        matrix: The numbers, with NaN for missing cells.
+        names: The names of the matrix's columns.
+    """
     blocks, names = [np.empty((len(frame), 0))], []
     for label, column in frame.items():
         name = str(label)

@@ -38,16 +38,36 @@ FIT_TOLERANCE, FOLD_TOLERANCE = 1e-6, 5e-2
 
 @dataclass(frozen=True)
 class CrossValidation:
-    alpha: float  # the best; of several that tie, the largest
-    coef: Floats  # fitted to all the sets at that alpha
-    scores: Floats  # for each alpha in the order given, the mean over the sets, each scored while held out
+    """The result of `ChoiceSets.cross_validate`.
+
+    Attributes:
+        alpha: The best penalty; of several that tie, the largest.
+        coef: The weights fitted to all the sets at that penalty.
+        scores: For each penalty in the order given, the mean over the sets, each scored while held out.
+    """
+
+    alpha: float
+    coef: Floats
+    scores: Floats
 
 
 class ChoiceSets:
-    """Choices to fit.
+    """Choices to fit a conditional logit to, on plain arrays and without scikit-learn.
 
-    X has one row for each alternative: the first `sizes[0]` rows are the first set, and so on. `chosen` is 1 in
-    the chosen row and 0 elsewhere, or any shares that sum to 1 in each set. `weights` has one entry for each set.
+    Args:
+        X: A row for each alternative, with columns that are already directed. The first `sizes[0]` rows are the first
+            set, and so on.
+        chosen: 1 in the chosen row and 0 elsewhere, or any shares that sum to 1 in each set.
+        sizes: The number of alternatives in each set.
+        weights: How many times each set counts; once by default.
+
+    Attributes:
+        sizes: The number of alternatives in each set.
+
+    Examples:
+        >>> sets = ChoiceSets([[1.0], [0.0]] * 4, chosen=[1, 0, 1, 0, 1, 0, 0, 1], sizes=[2] * 4)
+        >>> sets.fit().round(3)  # the first is chosen 3 times in 4, and log 3 = 1.099
+        array([1.099])
     """
 
     def __init__(self, X: ArrayLike, chosen: ArrayLike, sizes: ArrayLike, weights: ArrayLike | None = None) -> None:
@@ -88,7 +108,14 @@ class ChoiceSets:
         return len(self.sizes)
 
     def directed(self, directions: ArrayLike) -> "ChoiceSets":
-        """The same choices, with each column multiplied by its +1 or -1."""
+        """Multiply each column by its direction.
+
+        Args:
+            directions: +1 or -1 for each column.
+
+        Returns:
+            The same choices, with those columns.
+        """
         signs = self._coef("directions", directions)
         if (abs(signs) != 1).any():
             raise Refusal("directions must be +1 or -1")
@@ -97,7 +124,14 @@ class ChoiceSets:
         return sets
 
     def restricted(self, signs: ArrayLike) -> "ChoiceSets":
-        """Like `directed`, but a column whose sign is 0 is left out. If all are 0, all stay as columns of zeros."""
+        """Like `directed`, but leave some columns out.
+
+        Args:
+            signs: +1 or -1 for each column, or 0 to leave it out. If all are 0, all stay as columns of zeros.
+
+        Returns:
+            The same choices, with those columns.
+        """
         factors = self._coef("directions", signs)
         kept = np.flatnonzero(factors) if factors.any() else np.arange(len(factors))
         sets = copy.copy(self)
@@ -108,9 +142,14 @@ class ChoiceSets:
         return sets
 
     def loosened(self, undirected: NDArray[np.bool_], unpenalized: NDArray[np.bool_]) -> "ChoiceSets":
-        """The same choices, where the columns in these masks may have weights of either sign.
+        """Let some columns have weights of either sign.
 
-        "stew" shrinks the `undirected` ones toward zero, and no penalty touches the `unpenalized` ones.
+        Args:
+            undirected: A mask of the columns that `"stew"` is to shrink toward zero.
+            unpenalized: A mask of the columns that no penalty is to touch.
+
+        Returns:
+            The same choices, with those roles.
         """
         sets = copy.copy(self)
         sets._penalized = 1 - self._coef("unpenalized", unpenalized)
@@ -125,18 +164,42 @@ class ChoiceSets:
         nonnegative: bool = False,
         start: ArrayLike | None = None,
     ) -> Floats:
-        """The weights at one alpha. A `start` near them saves time."""
+        """Minimize the summed negative log-likelihood plus `alpha` times the penalty.
+
+        Args:
+            alpha: The strength of the penalty.
+            penalty: `"stew"` for the sum over pairs of `(b_i - b_j)^2`, `"ridge"` for the sum of `b_i^2`, or `"none"`.
+            nonnegative: Whether each weight must be zero or follow its direction.
+            start: Weights to start from. Some near the answer save time.
+
+        Returns:
+            The weight of each column.
+        """
         return self.path([alpha], penalty=penalty, nonnegative=nonnegative, start=start)[0]
 
     def path(
         self, alphas: ArrayLike, *, penalty: Penalty = "stew", nonnegative: bool = False, start: ArrayLike | None = None
     ) -> Floats:
-        """The weights at each alpha, one row for each."""
+        """Fit at many penalties, each starting from the last.
+
+        Args:
+            alphas: The strengths of the penalty, in any order.
+            penalty: As for `fit`.
+            nonnegative: As for `fit`.
+            start: Weights to start from, at the largest alpha.
+
+        Returns:
+            The weights, of shape (alphas, columns).
+        """
         falling, position = _falling(alphas)
         return self._solve(self._likelihood(), falling, penalty, nonnegative, FIT_TOLERANCE, start)[position]
 
     def grid(self) -> Floats:
-        """0 and 99 log-spaced alphas that, in any units, run from no effect to the penalty's limit."""
+        """Suggest penalties that, in any units, run from no effect to the penalty's limit.
+
+        Returns:
+            0 and 99 log-spaced alphas.
+        """
         curvature = np.diag(self._likelihood().derivatives(np.zeros(len(self._reach)))[1]) * self._unit
         curvature = curvature[curvature > 0] if curvature.any() else np.ones(1)
         ends = np.clip([1e-5 * curvature.min() / len(self), 1e3 * curvature.max()], 1 / MAX_MAGNITUDE, MAX_MAGNITUDE)
@@ -153,12 +216,21 @@ class ChoiceSets:
         threads: int = 1,
         direct: Callable[[NDArray[np.bool_]], Floats] | None = None,
     ) -> CrossValidation:
-        """Choose alpha by the held-out 0/1 "error" or "log_loss", and fit all the sets with it.
+        """Choose alpha by the score on held-out sets, and fit all the sets with it.
 
-        With `folds=k`, set i is in fold i % k, so there are at most as many folds as sets. An array gives each
-        set's fold instead. Rows that tie for the best rating share the credit for the choice.
-        `direct` learns the columns' directions in each fold, from a mask of the sets that it may look at. A
-        direction of 0 leaves a column out.
+        Args:
+            alphas: The strengths of the penalty to try.
+            penalty: As for `fit`.
+            nonnegative: As for `fit`.
+            folds: Each set's fold, or a number k, which puts set i in fold `i % k`.
+            scoring: `"log_loss"`, or `"error"` for the share of choices missed. Rows that tie for the best rating
+                share the credit for the choice.
+            threads: Threads for the folds.
+            direct: Learns the columns' directions in each fold, from a mask of the sets that it may look at. A
+                direction of 0 leaves a column out.
+
+        Returns:
+            The best alpha, its weights, and the score of every alpha.
         """
         if scoring not in ("error", "log_loss"):
             raise Refusal(f'scoring must be "error" or "log_loss", not {scoring!r}')
@@ -189,16 +261,30 @@ class ChoiceSets:
         return CrossValidation(alpha, coef, scores[position])
 
     def log_likelihood(self, coef: ArrayLike) -> float:
-        """The weighted sum over the sets of the log probability of the choice."""
+        """Measure how well some weights explain the choices.
+
+        Args:
+            coef: The weight of each column.
+
+        Returns:
+            The weighted sum over the sets of the log probability of the choice.
+        """
         return float(-self._unit * self._likelihood().scores(self._coef("coef", coef)[None], False)[0])
 
     def std_error(
         self, coef: ArrayLike, alpha: float = 0.0, *, penalty: Penalty = "stew", nonnegative: bool = False
     ) -> Floats:
-        """Standard errors of a fit, from the inverse of the objective's curvature.
+        """Give the standard errors of a fit, from the inverse of the objective's curvature.
 
-        They are inf for weights that the data leave open (separable choices, dependent columns), and NaN for
-        those that `nonnegative` holds at zero.
+        Args:
+            coef: The fitted weights.
+            alpha: As given to `fit`.
+            penalty: As given to `fit`.
+            nonnegative: As given to `fit`.
+
+        Returns:
+            One for each weight. It is inf where the data leave the weight open (separable choices, dependent columns),
+                and NaN where `nonnegative` holds it at zero.
         """
         coef = self._coef("coef", coef)
         free = (coef > 0) | (self._directed == 0) if nonnegative else np.ones(len(coef), bool)

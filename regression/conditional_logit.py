@@ -40,10 +40,17 @@ class _ChoiceModel(BaseEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """One row for each alternative, in any order: `y` is 1 if it was chosen, and `groups` names its set.
+        """Fit the weights to observed choices.
 
-        A set counts as many times as the `sample_weight` of its rows. A row of weight 0 is an alternative that was
-        not on offer: it is left out, and may hold NaN.
+        Args:
+            X: A row for each alternative, in any order, and a column for each of their features.
+            y: 1 for an alternative that was chosen, and 0 for the others.
+            groups: For each row, the label of its choice set.
+            sample_weight: A set counts as many times as the weight of its rows. A row of weight 0 is an alternative
+                that was not on offer: it is left out, and may hold NaN.
+
+        Returns:
+            The fitted estimator.
         """
         rows = self._rows(X, y, groups, sample_weight, reset=True)
         self.constant_ = ~rows.varies.any(axis=0)
@@ -67,15 +74,39 @@ class _ChoiceModel(BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Each row's utility."""
+        """Rate each alternative.
+
+        Args:
+            X: A row for each alternative, with the columns that `fit` saw.
+
+        Returns:
+            Each row's utility, `X @ coef_`.
+        """
         check_is_fitted(self, "coef_")
         return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False) @ self.coef_
 
     def predict_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
-        """Each row's probability of being chosen from its set."""
+        """Predict each alternative's probability of being chosen from its set.
+
+        Args:
+            X: A row for each alternative, with the columns that `fit` saw.
+            groups: For each row, the label of its choice set.
+
+        Returns:
+            A probability for each row. Those of a set sum to 1.
+        """
         return np.exp(self.predict_log_proba(X, groups))
 
     def predict_log_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        """Predict the logarithm of `predict_proba`, without underflow.
+
+        Args:
+            X: A row for each alternative, with the columns that `fit` saw.
+            groups: For each row, the label of its choice set.
+
+        Returns:
+            A log probability for each row.
+        """
         check_row_labels(X, groups=groups)
         utility = self.decision_function(X)
         labels, member = number_sets(groups, len(utility))
@@ -85,7 +116,15 @@ class _ChoiceModel(BaseEstimator):
         return utility - np.log(np.bincount(member, np.exp(utility)))[member]
 
     def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Indices:
-        """1 in each set's most probable row, the first of any that tie, and 0 elsewhere."""
+        """Predict the choice from each set.
+
+        Args:
+            X: A row for each alternative, with the columns that `fit` saw.
+            groups: For each row, the label of its choice set.
+
+        Returns:
+            1 in each set's most probable row, the first of any that tie, and 0 elsewhere.
+        """
         check_row_labels(X, groups=groups)
         utility = self.decision_function(X)
         member = number_sets(groups, len(utility))[1]
@@ -95,7 +134,17 @@ class _ChoiceModel(BaseEstimator):
     def score(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The mean log probability of the choices made. `sample_weight` is as for `fit`."""
+        """Measure how well the model predicts some choices.
+
+        Args:
+            X: A row for each alternative, with the columns that `fit` saw.
+            y: 1 for an alternative that was chosen, and 0 for the others.
+            groups: For each row, the label of its choice set.
+            sample_weight: As for `fit`.
+
+        Returns:
+            The mean log probability of the choices made. Higher is better.
+        """
         check_is_fitted(self, "coef_")
         rows = self._rows(X, y, groups, sample_weight, reset=False)
         return float(rows.sets.log_likelihood(self.coef_) / rows.counts.sum())
@@ -124,29 +173,40 @@ class _ChoiceModel(BaseEstimator):
 
 
 class ConditionalLogit(_ChoiceModel):
-    """McFadden's model of choice: an alternative's probability is proportional to exp(x . b) within its set.
+    """McFadden's model of choice: within its set, an alternative's probability is proportional to `exp(x . b)`.
 
-    Minimizes the summed negative log-likelihood plus `alpha` times the penalty, on directed, unscaled columns.
+    A *choice set* is the alternatives among which one choice was made. The fit minimizes the summed negative
+    log-likelihood plus `alpha` times the penalty, on directed, unscaled columns.
 
-    Parameters
-    ----------
-    alpha : the strength of the penalty.
-    penalty : "stew" for the sum over pairs of (b_i - b_j)^2, "ridge" for the sum of b_i^2, or "none".
-    nonnegative : whether each weight must be zero or follow its direction.
-    directions : +1 or -1 for each column, in order or by name; all +1 by default. 0, or no entry, is unknown: such a
-        weight may have either sign, and "stew" shrinks it toward zero. "correlation" and "lasso" learn them from the
-        columns and choices centred within each set. "auto" is "correlation", except where a column's unpenalized
-        weight is significant and has the other sign.
-    unpenalized : columns, by name or from 0, that have no direction and no part in the penalty.
+    Args:
+        alpha: The strength of the penalty.
+        penalty: `"stew"` for the sum over pairs of `(b_i - b_j)^2`, `"ridge"` for the sum of `b_i^2`, or `"none"`.
+        nonnegative: Whether each weight must be zero or follow its direction.
+        directions: +1 or -1 for each column, in order or by name; all +1 by default. 0, or no entry, is unknown: such a
+            weight may have either sign, and `"stew"` shrinks it toward zero. `"correlation"` and `"lasso"` learn them
+            from the columns and choices centred within each set. `"auto"` is `"correlation"`, except where a column's
+            unpenalized weight is significant and has the other sign.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
 
-    Attributes
-    ----------
-    coef_ : the weights, in the units and signs of the columns given.
-    std_error_ : from the curvature of the objective. inf where the data leave a weight open, and NaN where
-        `nonnegative` holds it at zero.
-    constant_ : whether each column is constant within every set. Such a column cannot sway a choice, so it has
-        weight 0 and no part in the penalty.
-    log_likelihood_, directions_
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        std_error_: Each weight's standard error, from the curvature of the objective. It is inf where the data leave a
+            weight open, and NaN where `nonnegative` holds it at zero.
+        constant_: Whether each column is constant within every set. Such a column cannot sway a choice, so it has
+            weight 0 and no part in the penalty.
+        log_likelihood_: The summed log probability of the choices, without the penalty.
+        directions_: The +1, -1 or 0 that each column got.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(150, 2))  # 50 sets of 3 alternatives
+        >>> sets = np.repeat(np.arange(50), 3)
+        >>> utility = (X @ [1.0, -1.0] + rng.gumbel(size=150)).reshape(50, 3)
+        >>> chosen = (utility == utility.max(axis=1, keepdims=True)).ravel()
+        >>> model = ConditionalLogit(alpha=1.0, directions=[1, -1]).fit(X, chosen, groups=sets)
+        >>> model.predict_proba(X[:3], groups=sets[:3]).round(2)
+        array([0.37, 0.47, 0.16])
     """
 
     def __init__(
@@ -170,18 +230,38 @@ class ConditionalLogit(_ChoiceModel):
 class ConditionalLogitCV(_ChoiceModel):
     """`ConditionalLogit` with alpha chosen by cross-validation over whole choice sets.
 
-    Parameters
-    ----------
-    penalty, nonnegative, directions, unpenalized : as for `ConditionalLogit`. Directions are learned in each fold.
-    alphas : the values to try. By default 0 and 99 more, evenly spaced in logarithm from no effect to the limit.
-    cv : the most folds. They depend on neither the sets' labels nor the order of the rows.
-    scoring : "log_loss", or "error" for the share of choices missed. Ties go to the largest alpha.
-    n_jobs : threads for the folds; -1 is one for each core.
+    Args:
+        penalty: `"stew"`, `"ridge"` or `"none"`, as for `ConditionalLogit`.
+        alphas: The penalties to try. By default 0 and 99 more, log-spaced from no effect to the limit.
+        cv: The most folds. They depend on neither the sets' labels nor the order of the rows.
+        scoring: `"log_loss"`, or `"error"` for the share of choices missed. Ties go to the largest alpha.
+        nonnegative: Whether each weight must be zero or follow its direction.
+        directions: As for `ConditionalLogit`. Learned ones are learned again in each fold.
+        n_jobs: Threads for the folds; -1 is one for each core.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
 
-    Attributes
-    ----------
-    alpha_, and those of `ConditionalLogit`.
-    alphas_, cv_scores_, coef_path_ : each alpha tried, its mean held-out score, and its weights on all the sets.
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        std_error_: Each weight's standard error, from the curvature of the objective. It is inf where the data leave a
+            weight open, and NaN where `nonnegative` holds it at zero.
+        constant_: Whether each column is constant within every set. Such a column cannot sway a choice, so it has
+            weight 0 and no part in the penalty.
+        log_likelihood_: The summed log probability of the choices, without the penalty.
+        directions_: The +1, -1 or 0 that each column got.
+        alpha_: The chosen penalty.
+        alphas_: The penalties tried.
+        cv_scores_: The mean held-out score at each.
+        coef_path_: The weights fitted to all the sets, of shape (penalties, columns).
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(150, 2))  # 50 sets of 3 alternatives
+        >>> sets = np.repeat(np.arange(50), 3)
+        >>> utility = (X @ [1.0, -1.0] + rng.gumbel(size=150)).reshape(50, 3)
+        >>> chosen = (utility == utility.max(axis=1, keepdims=True)).ravel()
+        >>> ConditionalLogitCV(directions=[1, -1]).fit(X, chosen, groups=sets).coef_.round(1)
+        array([ 0.7, -0.7])
     """
 
     def __init__(

@@ -30,14 +30,28 @@ Fitter = Callable[[Folds, Signs], Fit]  # from a training set's folds and direct
 
 
 class Score(NamedTuple):
-    """The mean loss on held-out rows, and its standard error."""
+    """A method's loss on held-out rows.
+
+    Attributes:
+        mean: The mean loss.
+        std_error: The standard error of that mean.
+    """
 
     mean: float
     std_error: float
 
     @classmethod
     def of(cls, losses: Array, groups: ArrayLike | None = None, weights: Array | None = None) -> "Score":
-        """With a label for each loss, the standard error takes only the groups to be independent."""
+        """Summarize some losses.
+
+        Args:
+            losses: The loss of each row.
+            groups: A label for each row. The standard error then takes only the groups to be independent.
+            weights: The relative weight of each row.
+
+        Returns:
+            Their mean and its standard error.
+        """
         relative = np.ones(len(losses)) if weights is None else weights / weights.mean()
         mean = (relative * losses).mean()
         largest = losses.max() or 1.0  # squares of squared errors could overflow
@@ -134,17 +148,36 @@ def cross_validated_errors(
     groups: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> dict[str, Score]:
-    """Each method's mean squared error on rows that it has not seen, by name.
+    """Compare STEW with its rivals, by their mean squared errors on rows that they have not seen.
 
-    All methods share the default folds of `STEWCV`. Each fold imputes the NaNs of X, scales, finds directions and
-    tunes penalties on its training rows alone, so the errors are those of the whole procedure. "mean only" predicts
-    the training rows' mean, as a baseline. `advance` is called with shares of the work, which add up to 1. `others`
-    adds methods by name: each gets the training rows' `Folds` and directions. Rows with one label in `groups` stay
-    together in the outer and the inner folds, and the standard errors are then over groups. `weights` are relative,
-    as a survey's are, and weigh both the fits and the errors. Bayesian STEW gets the directions only if they are given.
+    All methods share the default folds of `STEWCV`. Each fold imputes missing values, scales, finds directions and
+    tunes penalties on its training rows alone, so the errors are those of the whole procedure.
 
-    Large tables take less than the whole: only as many folds are scored as give `ENOUGH_TEST_ROWS`, and past
-    `MANY_COLUMNS` the two slowest methods, STEW with q = 1 and the elastic net, are left out.
+    Large tables take less than the whole: only as many folds are scored as give 100,000 test rows, and past 100
+    columns the two slowest methods, STEW with q = 1 and the elastic net, are left out.
+
+    Args:
+        X: The predictors, of shape (rows, columns). They may hold NaN.
+        y: The target of each row.
+        directions: As for `STEW`. Bayesian STEW gets them only if they are given, not learned.
+        advance: Called with shares of the work, which add up to 1.
+        others: Further methods by name. Each gets the training rows' `Folds` and directions, and returns its weights
+            and intercept.
+        groups: A label for each row. Rows with one label stay together in the outer and the inner folds, and the
+            standard errors are then over groups.
+        weights: Relative weights of the rows, as a survey's are. They weigh both the fits and the errors.
+
+    Returns:
+        Each method's score, by name. `"mean only"` predicts the training rows' mean, as a baseline.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(20, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.normal(size=20)
+        >>> scores = cross_validated_errors(X, y)
+        >>> round(scores["mean only"].mean, 1), round(scores["equal weights"].mean, 1)
+        (5.7, 1.3)
     """
 
     def fit_all(folds: Folds, given: Signs) -> dict[str, Fit]:
@@ -168,10 +201,20 @@ def cross_validated_log_losses(
     groups: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> dict[str, Score]:
-    """`cross_validated_errors` for outcomes of 0 and 1: the log-loss of logistic STEW, and of simpler models.
+    """Compare logistic STEW with simpler models, by their log-losses on rows that they have not seen.
 
-    "share only" predicts the training rows' share of 1, with half a case of each outcome added. All methods do so in
-    a fold that trains on one outcome.
+    Args:
+        X: The predictors, of shape (rows, columns). They may hold NaN.
+        y: The outcome of each row, 0 or 1.
+        directions: As for `LogisticSTEW`.
+        advance: As for `cross_validated_errors`.
+        others: As for `cross_validated_errors`.
+        groups: As for `cross_validated_errors`.
+        weights: As for `cross_validated_errors`.
+
+    Returns:
+        Each method's score, by name. `"share only"` predicts the training rows' share of 1, with half a case of each
+            outcome added. All methods do so in a fold that trains on one outcome.
     """
     fitters = {**(others or {}), LOGISTIC.name: lambda folds, given: fit_logistic(folds, given).fit}
     data, names = _checked(X, y, groups, weights), column_names(X)

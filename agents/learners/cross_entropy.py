@@ -30,6 +30,12 @@ class CrossEntropy(Learner):
         noise: Added to the variance after each generation.
         trial_pieces: Stop each of those games after this many pieces. Tall boards and a hold need it.
         features: Sets, features and functions of your own, as in dt,max_height,mine.py:bumps.
+
+    Examples:
+        >>> from agents import train
+        >>> learner = CrossEntropy(iterations=2, population=20, trials=1)
+        >>> train(learner, rules=Rules(width=6, height=6), games=5, jobs=1).policies[0].weights.shape
+        (9,)
     """
 
     iterations: int = 10

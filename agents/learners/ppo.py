@@ -42,6 +42,12 @@ class PPO(Learner):
         discount: γ.
         gae_lambda: λ of the advantage estimate.
         entropy: The weight of the entropy bonus.
+
+    Examples:
+        >>> from agents import train
+        >>> learner = PPO(iterations=1, envs=8, steps=8, minibatch=32, epochs=1)
+        >>> train(learner, games=5, max_pieces=100, jobs=1).summary()["calls"]
+        64.0
     """
 
     iterations: int = 100
@@ -129,10 +135,18 @@ class PPO(Learner):
 
 
 def export_policy(model: "MaskablePPO", features: Features | None = None, rules: Rules | None = None) -> Policy:
-    """The deterministic policy of a model with `AfterstatePolicy` or the stock `MlpPolicy`, free of torch.
+    """Turn a trained `MaskablePPO` model into a policy that needs no torch and can be saved as JSON.
 
-    The features and rules are those of the model's environment. For a model without one, give them unless they are
-    the defaults.
+    Args:
+        model: A model with `AfterstatePolicy` or the stock `MlpPolicy`.
+        features: The features that it observed. By default those of its environment, or without one `"bcts"`.
+        rules: The rules. By default those of its environment, or without one `Rules()`.
+
+    Returns:
+        The policy that always takes the model's most probable action.
+
+    Raises:
+        ValueError: If a wrapper such as `VecNormalize` changed the model's observations.
     """
     from stable_baselines3.common.torch_layers import FlattenExtractor
     from torch import nn

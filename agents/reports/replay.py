@@ -44,14 +44,27 @@ def watch(
     features: Features = "bcts",
     observation: str = "features",
 ) -> Scene:
-    """Show a policy's game in the terminal, or save a clip of it. Returns the last scene.
+    """Show a policy's game in the terminal, or save a clip of it.
 
     Args:
-        policy: Anything that `evaluate` takes, with the same `rules`, `features` and `observation`.
+        policy: A `Policy`, or any function that `evaluate` takes.
         gif: Save a clip here instead of showing the game.
         fps: Frames a second.
         seed: Picks the game: the first that `evaluate` plays with this seed.
         max_pieces: Stop after this many pieces. A clip has 100 by default, and at most 500.
+        rules: The game's rules; by default the policy's own.
+        features: The features that a function is given, as for `evaluate`.
+        observation: What a function is given, as for `evaluate`.
+
+    Returns:
+        The last scene, with the `lines` cleared and whether the game was `lost`.
+
+    Examples:
+        >>> import tempfile
+        >>> from agents import load_policy
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     watch(load_policy("bcts"), gif=f"{folder}/game.gif", max_pieces=10).lost
+        False
     """
     if not fps >= 0.1:
         raise Refusal(f"fps must be at least 0.1, not {fps}")

@@ -22,7 +22,33 @@ RUNS_FOR_A_BOOTSTRAP = 10  # with fewer, its interval misses far more often than
 
 
 class Standing(NamedTuple):
-    """One agent's final policies. The difference is from the first agent. Intervals are at 95%."""
+    """One agent's final policies, beside the first agent's. Intervals are at 95%.
+
+    Attributes:
+        agent: Its label.
+        mean_lines: The mean lines a game.
+        std_error: The standard error of that mean.
+        difference: Its mean lines less the first agent's.
+        difference_low: The lower end of that difference's interval.
+        difference_high: The upper end.
+        replications: The number of runs.
+        calls: The mean calls that a run made while learning.
+        seconds: The mean time that a run spent learning.
+        capped_games: How many scoring games were stopped by the cap.
+        told: What the agent knew in advance.
+        difference_basis: `"paired"` where both agents have the same replications, or else `"unpaired"`. There is no
+            difference from a lower bound: `"capped"` or `"unconverged"`.
+        std_error_over: `"replications"`, or the `"games"` or `"estimate"` of a single one.
+        provenance: What to know of stored results that come from an earlier release.
+        score: `"games"` or `"estimate"`.
+        unconverged: How many estimates count with their lower bound.
+        iqm: The interquartile mean of the replications' scores.
+        iqm_low: The lower end of its bootstrap interval.
+        iqm_high: The upper end.
+        mean_points: The mean points a game; NaN unless the rules have a scoring.
+        points_std_error: The standard error of that mean.
+        fixed: Whether it is a policy that does not learn, whose replications are only further games.
+    """
 
     agent: str
     mean_lines: float
@@ -35,20 +61,21 @@ class Standing(NamedTuple):
     seconds: float
     capped_games: int
     told: str
-    difference_basis: Basis  # paired where both have the same replications; there is none from a lower bound
-    std_error_over: str  # replications, or the games or estimate of a single one
-    provenance: str | None  # set if stored results come from an earlier release
-    score: str  # games or estimate
-    unconverged: int  # estimates that count with their lower bound
-    iqm: float  # the interquartile mean of the replications' scores, and its bootstrap interval
+    difference_basis: Basis
+    std_error_over: str
+    provenance: str | None
+    score: str
+    unconverged: int
+    iqm: float
     iqm_low: float
     iqm_high: float
-    mean_points: float  # NaN unless the rules have a scoring
+    mean_points: float
     points_std_error: float
-    fixed: bool = False  # a policy that does not learn, whose replications are only further games
+    fixed: bool = False
 
     @property
     def is_lower_bound(self) -> bool:
+        """Whether the true score may be higher, because games were capped or estimates did not converge."""
         return bool(self.capped_games or self.unconverged)
 
 

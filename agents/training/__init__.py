@@ -30,10 +30,15 @@ def train(
     tensorboard: bool = False,
     description: str = "Replications",
 ) -> Training:
-    """Run independent replications of `learner`, scoring each at its checkpoints on games that it never sees.
+    """Run independent replications of a learner, and score each at its checkpoints on games that it never sees.
 
     Args:
+        learner: The algorithm with its settings, such as `MLearning()`.
         out: The folder for the results. Called again with the same settings, `train` does only what is missing.
+            None stores nothing.
+        rules: The game's rules; by default `Rules()`, or with `keys` those of the game by key presses.
+        seed: Every random stream derives from it.
+        replications: Independent runs of the learner.
         games: Scoring games for each final policy; by default the learner's `scoring_games`.
         curve_games: Scoring games at the earlier checkpoints; by default `games`.
         max_pieces: A cap on the pieces of each scoring game, or of each estimate.
@@ -42,8 +47,21 @@ def train(
         jobs: Cores; None means all. The results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
         fresh: Remove the results in `out` and start again, as is needed after an edit to the learner.
-        keys: Score by key presses, as `evaluate` does, in games of at most `max_steps`.
+        keys: Score by key presses, as `evaluate` does: True, or the rules of the keys.
+        max_steps: A cap on the steps of each game by key presses.
         tensorboard: Also write the scores and the logged scalars for TensorBoard, which needs that extra.
+        description: The label of the progress bar.
+
+    Returns:
+        The learning curve, and the final policies with their scores.
+
+    Examples:
+        >>> from agents.learners.m_learning import MLearning
+        >>> result = train(MLearning(iterations=5), rules=Rules(width=6, height=6), games=10, jobs=1)
+        >>> [checkpoint.iteration for checkpoint in result.curve.checkpoints()]
+        [3, 5]
+        >>> result.lines.shape
+        (1, 10)
     """
     games = learner.scoring_games if games is None else games
     terms = Terms(rules, seed, games, curve_games, max_pieces, score, precision, keys, max_steps)  # type: ignore[arg-type]

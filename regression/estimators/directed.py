@@ -95,7 +95,11 @@ class CrossValidatedModel(DirectedModel):
     cv: Any
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """With metadata routing on, `groups` is asked for on behalf of `cv`."""
+        """Tell scikit-learn's metadata routing that `groups` is asked for on behalf of `cv`.
+
+        Returns:
+            The router.
+        """
         splitter = GroupKFold() if self.cv is None else check_cv(self.cv)  # the default folds take groups as it does
         router = MetadataRouter(owner=self).add_self_request(self)
         return router.add(splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split"))

@@ -22,6 +22,14 @@ from regression.solvers.unpenalized import DirectedSolver, sparing_path
 
 class _DirectedRegressor(RegressorMixin, DirectedModel):
     def predict(self, X: ArrayLike) -> Array:
+        """Predict the target of new rows.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            A prediction for each row.
+        """
         return self._new_rows(X) @ self.coef_ + self.intercept_
 
     def _solver(self) -> DirectedSolver:
@@ -42,15 +50,33 @@ class _PenalizedRegressor(_DirectedRegressor):
     alpha: float
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row counts as many times as its `sample_weight`."""
+        """Fit the weights at `alpha`.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+            sample_weight: How many times each row counts; once by default.
+
+        Returns:
+            The fitted estimator.
+        """
         return self._fit_at(checked_strength("alpha", self.alpha), X, y, sample_weight)
 
     def path(
         self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> tuple[Array, Array, Array]:
-        """The rising penalties (L,), with the coefficients (L, p) and the intercept (L,) at each.
+        """Fit at many penalties at once. The estimator itself stays as it is.
 
-        By default there are 100, which end at equal weights. The estimator itself stays as it is.
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+            alphas: The penalties. By default 100, which end at equal weights.
+            sample_weight: How many times each row counts; once by default.
+
+        Returns:
+            alphas: The penalties, rising.
+            coefs: The weights at each, of shape (penalties, columns).
+            intercepts: The intercept at each.
         """
         scratch = clone(self)
         _, problems, roles = scratch._prepare(X, y, sample_weight)
@@ -61,25 +87,33 @@ class _PenalizedRegressor(_DirectedRegressor):
 class STEW(_PenalizedRegressor):
     """Linear regression with shrinkage toward equal weights (Lichtenberg and Şimşek, 2019).
 
-    Minimizes `sum((y - Xb)^2) + alpha * sum_{i<j} |b_i - b_j|^q` on the directed, standardized columns.
-    A constant column gets weight 0 and is left out of the penalty.
+    Minimizes `sum((y - Xb)^2) + alpha * sum_{i<j} |b_i - b_j|^q` on the standardized columns, each multiplied by its
+    *direction*: the sign that its effect is expected to have. A constant column gets weight 0 and is left out of the
+    penalty. `STEWCV` chooses `alpha` for you.
 
-    Parameters
-    ----------
-    alpha : the strength of the penalty. 0 gives least squares, and a large value equal weights.
-    q : 2, or 1 to fuse weights exactly.
-    directions : the sign that each column's effect is expected to have. "correlation" takes that of its correlation
-        with y. "auto" does too, unless its least-squares weight is significant and has the other sign. "lasso" takes
-        that of its weight in a cross-validated lasso. Or give +1 or -1 for each column, in order or by name.
-        0, or no entry, is unknown: beside k known directions, such a column pays `alpha * max(k, 1) * |b_j|^q`.
-    standardize : whether to divide each column by its standard deviation, so that its units do not matter.
-    fit_intercept : whether to fit an unpenalized intercept.
-    unpenalized : columns, by name or from 0, that have no direction and no part in the penalty.
+    Args:
+        alpha: The strength of the penalty. 0 gives least squares, and a large value equal weights.
+        q: 2, or 1 to make some weights exactly equal.
+        directions: +1 or -1 for each column, in order or by name, or a way to learn them. `"correlation"` takes the
+            sign of the column's correlation with y. `"auto"` does too, unless its least-squares weight is significant
+            and has the other sign. `"lasso"` takes that of its weight in a cross-validated lasso. 0, or no entry, is
+            unknown: beside k known directions, such a column pays `alpha * max(k, 1) * |b_j|^q`.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
 
-    Attributes
-    ----------
-    coef_, intercept_ : in the units and signs of the columns as given.
-    directions_ : the +1, -1 or 0 that each column got.
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        intercept_: The prediction for a row of zeros.
+        directions_: The +1, -1 or 0 that each column got.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(20, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.normal(size=20)
+        >>> STEW(alpha=10.0, directions=[1, 1, -1]).fit(X, y).coef_.round(2)
+        array([ 1.19,  1.53, -1.62])
     """
 
     def __init__(
@@ -103,10 +137,31 @@ class STEW(_PenalizedRegressor):
 
 
 class TotalVariation(_PenalizedRegressor):
-    """Like `STEW` with q = 1, but only neighbours are penalized: `alpha * sum_k |b[order[k + 1]] - b[order[k]]|`.
+    """Linear regression that shrinks the weights of neighbouring columns toward each other.
 
-    `order` lists every column once, by position or by name. By default it is the order of the columns. The chain passes
-    over unpenalized columns and those of unknown direction. Each of the latter pays `alpha * |b_j|`.
+    Like `STEW` with q = 1, but the penalty is `alpha * sum_k |b[order[k + 1]] - b[order[k]]|`. The chain passes over
+    unpenalized columns and those of unknown direction. Each of the latter pays `alpha * |b_j|`.
+
+    Args:
+        alpha: The strength of the penalty. 0 gives least squares, and a large value equal weights.
+        order: Every column once, by position or by name. By default the order of the columns.
+        directions: The sign that each column's effect is expected to have, as for `STEW`.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
+
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        intercept_: The prediction for a row of zeros.
+        directions_: The +1, -1 or 0 that each column got.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(20, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.normal(size=20)
+        >>> TotalVariation(alpha=5.0, order=[1, 0, 2]).fit(X, y).coef_.round(2)
+        array([ 1.12,  1.58, -1.69])
     """
 
     def __init__(
@@ -135,7 +190,27 @@ class TotalVariation(_PenalizedRegressor):
 
 
 class EqualWeights(_DirectedRegressor):
-    """One least-squares weight for all the directed, standardized columns: the limit of `STEW`, with its options."""
+    """One least-squares weight for all the directed, standardized columns: `STEW` at an infinite penalty.
+
+    Args:
+        directions: The sign that each column's effect is expected to have, as for `STEW`.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
+
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        intercept_: The prediction for a row of zeros.
+        directions_: The +1, -1 or 0 that each column got.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(20, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.normal(size=20)
+        >>> EqualWeights(standardize=False).fit(X, y).coef_.round(2)
+        array([ 1.38,  1.38, -1.38])
+    """
 
     def __init__(
         self,
@@ -150,7 +225,16 @@ class EqualWeights(_DirectedRegressor):
         self.unpenalized = unpenalized
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row counts as many times as its `sample_weight`."""
+        """Fit the common weight.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+            sample_weight: How many times each row counts; once by default.
+
+        Returns:
+            The fitted estimator.
+        """
         return self._fit_at(np.inf, X, y, sample_weight)
 
     def _solver(self) -> DirectedSolver:
@@ -163,21 +247,39 @@ class EqualWeights(_DirectedRegressor):
 
 
 class STEWCV(_DirectedRegressor, CrossValidatedModel):
-    """`STEW` with the alpha of least cross-validated squared error. Each fold learns its own scaling and directions.
+    """`STEW` with the alpha of least cross-validated squared error.
 
-    Parameters
-    ----------
-    q, directions, standardize, fit_intercept, unpenalized : as for `STEW`.
-    alphas : the values to try. By default 100, log-spaced from nearly least squares to equal weights.
-    cv : by default at most 10 folds, which do not depend on the order of the rows. Or anything that scikit-learn takes.
+    Each fold learns its own scaling and directions.
 
-    Attributes
-    ----------
-    coef_, intercept_, directions_ : as for `STEW`, fitted to all rows.
-    alpha_ : the chosen value; the largest, if several are equally good.
-    alphas_ : (L,) the values tried, rising.
-    mse_path_ : (L, folds) the mean squared error in each fold.
-    coef_path_ : (L, p) the coefficients on all rows.
+    Args:
+        q: 2, or 1 to make some weights exactly equal.
+        directions: The sign that each column's effect is expected to have, as for `STEW`.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        alphas: The penalties to try. By default 100, log-spaced from nearly least squares to equal weights.
+        cv: By default at most 10 folds, which do not depend on the order of the rows. Or a number of folds, a splitter
+            or a list of splits, as in scikit-learn.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
+
+    Attributes:
+        coef_: The weight of each column, in its own units and sign.
+        intercept_: The prediction for a row of zeros.
+        directions_: The +1, -1 or 0 that each column got.
+        alpha_: The chosen penalty; the largest, if several are equally good.
+        alphas_: The penalties tried, rising.
+        mse_path_: The held-out mean squared errors, of shape (penalties, folds).
+        coef_path_: The weights fitted to all rows, of shape (penalties, columns).
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(20, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.normal(size=20)
+        >>> model = STEWCV().fit(X, y)
+        >>> model.directions_
+        array([ 1,  1, -1])
+        >>> model.predict([[1.0, 0.0, -1.0]]).round(1)
+        array([3.3])
     """
 
     def __init__(
@@ -201,9 +303,16 @@ class STEWCV(_DirectedRegressor, CrossValidatedModel):
     def fit(
         self, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """A row counts as many times as its `sample_weight`.
+        """Choose the penalty, and fit all rows with it.
 
-        Rows with one label in `groups` share a fold. A `cv` that does not split by group refuses them.
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+            sample_weight: How many times each row counts; once by default.
+            groups: A label for each row. Rows with one label share a fold, so `cv` must split by group.
+
+        Returns:
+            The fitted estimator.
         """
         folds, roles = self._folds(X, y, sample_weight, groups)
         path = folds.tune(self._path_solver(roles), checked_grid(self.alphas))

@@ -22,18 +22,47 @@ class _LogisticModel(ClassifierMixin, DirectedModel):
     _numeric_y: ClassVar = False
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """The log odds of the second of `classes_`."""
+        """Predict the log odds of the second of `classes_`.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            The log odds of each row.
+        """
         return self._new_rows(X) @ self.coef_ + self.intercept_
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """(n, 2) the probability of each of `classes_`."""
+        """Predict the probability of each of `classes_`.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            The probabilities, of shape (rows, 2).
+        """
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
+        """Predict the log probability of each of `classes_`.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            The natural logarithms, of shape (rows, 2).
+        """
         return log_expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The more probable class."""
+        """Predict the class of new rows.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            The more probable class of each row.
+        """
         second = self.decision_function(X) > 0
         return self.classes_[second.astype(np.intp)]
 
@@ -70,17 +99,28 @@ class LogisticSTEW(_LogisticModel):
     Minimizes the summed negative log-likelihood plus `alpha * sum_{i<j} (b_i - b_j)^2 + common_ridge * mean(b)^2`,
     on the directed, standardized columns. Columns of unknown direction are shrunk toward zero, as in `STEW`.
 
-    Parameters
-    ----------
-    alpha : the strength of the penalty.
-    directions : as for `STEW`, where +1 raises the probability of the second class. By default all are unknown.
-    standardize, fit_intercept, unpenalized : as for `STEW`.
-    common_ridge : holds back the mean of the directed weights, which alone often separates a small table.
+    Args:
+        alpha: The strength of the penalty.
+        directions: As for `STEW`, where +1 raises the probability of the second class. By default all are unknown.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
+        common_ridge: Holds back the mean of the directed weights, which alone often separates a small table.
 
-    Attributes
-    ----------
-    coef_, intercept_ : of the log odds of the second class, in the units and signs of the columns as given.
-    classes_, directions_
+    Attributes:
+        coef_: Each column's weight in the log odds of the second class, in the column's own units and sign.
+        intercept_: The log odds for a row of zeros.
+        classes_: The two classes, sorted.
+        directions_: The +1, -1 or 0 that each column got.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(40, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.logistic(size=40) > 0
+        >>> model = LogisticSTEW(alpha=1.0, directions=[1, 1, -1]).fit(X, y)
+        >>> model.predict_proba([[1.0, 0.0, -1.0]]).round(2)
+        array([[0.24, 0.76]])
     """
 
     def __init__(
@@ -100,7 +140,16 @@ class LogisticSTEW(_LogisticModel):
         self.common_ridge = common_ridge
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row counts as many times as its `sample_weight`."""
+        """Fit the weights at `alpha`.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The class of each row. There must be two.
+            sample_weight: How many times each row counts; once by default.
+
+        Returns:
+            The fitted estimator.
+        """
         alpha = checked_strength("alpha", self.alpha)
         data, problems, roles = self._prepare(X, y, sample_weight)
         _, coefs, intercepts = self._penalty(roles).path(data, problems, np.array([alpha]))
@@ -109,21 +158,38 @@ class LogisticSTEW(_LogisticModel):
 
 
 class LogisticSTEWCV(_LogisticModel, CrossValidatedModel):
-    """`LogisticSTEW` with the alpha of least cross-validated log-loss. Each fold learns its own scaling and directions.
+    """`LogisticSTEW` with the alpha of least cross-validated log-loss.
 
-    Parameters
-    ----------
-    directions, standardize, fit_intercept, unpenalized, common_ridge : as for `LogisticSTEW`.
-    alphas : the values to try. By default 100, log-spaced from a weak penalty to equal weights.
-    cv : by default at most 10 folds, which do not depend on the order of the rows. Or anything that scikit-learn takes.
+    Each fold learns its own scaling and directions.
 
-    Attributes
-    ----------
-    coef_, intercept_, classes_, directions_ : as for `LogisticSTEW`, fitted to all rows.
-    alpha_ : the chosen value; the largest, if several are equally good.
-    alphas_ : (L,) the values tried, rising.
-    log_loss_path_ : (L, folds) the mean log-loss in each fold. NaN for a fold whose training rows have one class.
-    coef_path_ : (L, p) the coefficients on all rows.
+    Args:
+        directions: As for `STEW`, where +1 raises the probability of the second class. By default all are unknown.
+        standardize: Whether to divide each column by its standard deviation, so that its units do not matter.
+        fit_intercept: Whether to fit an intercept, which is never penalized.
+        unpenalized: Columns, by name or from 0, that have no direction and no part in the penalty.
+        common_ridge: Holds back the mean of the directed weights, as in `LogisticSTEW`.
+        alphas: The penalties to try. By default 100, log-spaced from a weak penalty to equal weights.
+        cv: By default at most 10 folds, which do not depend on the order of the rows. Or a number of folds, a splitter
+            or a list of splits, as in scikit-learn.
+
+    Attributes:
+        coef_: Each column's weight in the log odds of the second class, in the column's own units and sign.
+        intercept_: The log odds for a row of zeros.
+        classes_: The two classes, sorted.
+        directions_: The +1, -1 or 0 that each column got.
+        alpha_: The chosen penalty; the largest, if several are equally good.
+        alphas_: The penalties tried, rising.
+        log_loss_path_: The held-out mean log-losses, of shape (penalties, folds). NaN for a fold whose training rows
+            have one class.
+        coef_path_: The weights fitted to all rows, of shape (penalties, columns).
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(40, 3))
+        >>> y = X @ [1.0, 1.2, -0.8] + rng.logistic(size=40) > 0
+        >>> LogisticSTEWCV(directions=[1, 1, -1]).fit(X, y).predict([[1.0, 0.0, -1.0]])
+        array([ True])
     """
 
     def __init__(
@@ -147,7 +213,17 @@ class LogisticSTEWCV(_LogisticModel, CrossValidatedModel):
     def fit(
         self, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """A row counts as many times as its `sample_weight`. Rows with one label in `groups` share a fold."""
+        """Choose the penalty, and fit all rows with it.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The class of each row. There must be two.
+            sample_weight: How many times each row counts; once by default.
+            groups: A label for each row. Rows with one label share a fold, so `cv` must split by group.
+
+        Returns:
+            The fitted estimator.
+        """
         folds, roles = self._folds(X, y, sample_weight, groups)
         path = self._penalty(roles).tune(folds, checked_grid(self.alphas))
         self.alphas_, self.log_loss_path_, self.coef_path_ = path.alphas, path.fold_errors.T, path.coefs

@@ -41,9 +41,16 @@ class _Ranking(NamedTuple):
 
 
 def assign_folds(X: Array, y: Array, groups: ArrayLike | None = None, folds: int = FOLDS) -> Rows:
-    """Each row's fold, from 0. X may hold NaN. Rows with one label in `groups` share a fold.
+    """Deal rows to the default folds, which follow from what the rows hold and not from their order.
 
-    There are fewer than `folds` if there are fewer distinct rows, or groups.
+    Args:
+        X: The predictors, of shape (rows, columns). They may hold NaN.
+        y: The target of each row.
+        groups: A label for each row. Rows with one label share a fold.
+        folds: The most folds. There are fewer if there are fewer distinct rows, or groups.
+
+    Returns:
+        Each row's fold, from 0.
     """
     X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
     if X.ndim != 2 or y.shape != X.shape[:1] or not len(y):

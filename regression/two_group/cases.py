@@ -28,6 +28,16 @@ STAND_INS = {"stand-in-1": ((15, 20), (0.6, 0.1), 0.7), "stand-in-2": ((20, 20),
 
 
 class Cases(NamedTuple):
+    """A data set whose inputs come in two groups.
+
+    Attributes:
+        X: The training inputs, of shape (cases, inputs).
+        y: The response of each training case.
+        p1: How many inputs, from the first, are the first group. The rest are the second.
+        X_test: The test inputs, with the columns of `X`.
+        y_test: The response of each test case.
+    """
+
     X: Array
     y: Array
     p1: int
@@ -36,7 +46,14 @@ class Cases(NamedTuple):
 
 
 def stand_ins(seed: int) -> dict[str, Cases]:
-    """Two data sets with the shapes of the assignment's: 50 training cases and 1,000 test cases."""
+    """Generate two data sets with the shapes of the assignment's: 50 training cases and 1,000 test cases.
+
+    Args:
+        seed: Picks the data.
+
+    Returns:
+        `"stand-in-1"`, in which the first group matters much more, and `"stand-in-2"`, in which both matter alike.
+    """
     found = {}
     for name, (sizes, widths, noise) in STAND_INS.items():
         rng = np.random.default_rng(seed_sequence(seed, name))

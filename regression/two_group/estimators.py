@@ -59,19 +59,27 @@ class GroupRidgeCV(_GroupedRegressor):
     """Ridge regression with a penalty for each group of columns, chosen by cross-validation.
 
     Up to 1,000 combinations are all tried. Past that, the search starts from the best common place in the grid
-    and changes one group's penalty at a time, until no change helps.
+    and changes one group's penalty at a time, until no change helps. The columns are not scaled.
 
-    Parameters
-    ----------
-    feature_groups : a label for each column, in order or by name. By default all are in one group.
-    lambdas : the penalties to try for each group. By default they run from no effect on its smallest column to
-        none left of its largest, two to a decade.
-    cv : the most folds. They do not depend on the order of the rows.
+    Args:
+        feature_groups: A label for each column, in order or by name. By default all are in one group.
+        lambdas: The penalties to try for each group. By default they run from no effect on its smallest column to
+            none left of its largest, two to a decade.
+        cv: The most folds. They do not depend on the order of the rows.
 
-    Attributes
-    ----------
-    coef_, intercept_, cv_error_
-    groups_, lambdas_ : the sorted labels, and the penalty of each.
+    Attributes:
+        coef_: The weight of each column.
+        intercept_: The prediction for a row of zeros.
+        groups_: The groups' labels, sorted.
+        lambdas_: The chosen penalty of each group.
+        cv_error_: The held-out mean squared error at those penalties.
+
+    Examples:
+        >>> from regression.two_group.cases import stand_ins
+        >>> X, y, p1, X_test, y_test = stand_ins(seed=0)["stand-in-1"]
+        >>> model = GroupRidgeCV(["strong"] * 15 + ["weak"] * 20, lambdas=[1, 10, 100]).fit(X, y)
+        >>> model.lambdas_
+        array([  1., 100.])
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -82,7 +90,16 @@ class GroupRidgeCV(_GroupedRegressor):
         self.cv = cv
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Rows with one label in `groups` share a fold."""
+        """Choose the penalties, and fit all rows with them.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+            groups: A label for each row. Rows with one label share a fold.
+
+        Returns:
+            The fitted estimator.
+        """
         if not isinstance(self.cv, Integral) or self.cv < 2:
             raise Refusal(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
         check_row_labels(X, groups=groups)
@@ -113,31 +130,54 @@ class GroupRidgeCV(_GroupedRegressor):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Predict the target of new rows.
+
+        Args:
+            X: New rows, with the columns that `fit` saw.
+
+        Returns:
+            A prediction for each row.
+        """
         return self._inputs(X) @ self.coef_ + self.intercept_
 
 
 class GroupBayesianRidge(_GroupedRegressor):
     """Bayesian linear regression with a normal prior for each group of columns, chosen by marginal likelihood.
 
-    The widths and the noise are those at the highest of its peaks. The intercept has a flat prior, so shifting the
-    data changes no weight.
+    The priors' widths and the noise are those at the highest of its peaks. The intercept has a flat prior, so shifting
+    the data changes no weight. The columns are not scaled.
 
-    Parameters
-    ----------
-    feature_groups : a label for each column, in order or by name. By default all are in one group.
+    Args:
+        feature_groups: A label for each column, in order or by name. By default all are in one group.
 
-    Attributes
-    ----------
-    coef_, intercept_ : the posterior mean.
-    groups_, omegas_ : the sorted labels, and the prior standard deviation of each one's weights.
-    sigma_ : the standard deviation of the noise.
-    log_marginal_likelihood_ : the log density of y's deviations from its mean.
+    Attributes:
+        coef_: The posterior mean of each column's weight.
+        intercept_: The prediction for a row of zeros.
+        groups_: The groups' labels, sorted.
+        omegas_: The prior standard deviation of each group's weights.
+        sigma_: The standard deviation of the noise.
+        log_marginal_likelihood_: The log density of y's deviations from its mean.
+
+    Examples:
+        >>> from regression.two_group.cases import stand_ins
+        >>> X, y, p1, X_test, y_test = stand_ins(seed=0)["stand-in-1"]
+        >>> GroupBayesianRidge(["strong"] * 15 + ["weak"] * 20).fit(X, y).omegas_.round(2)
+        array([0.66, 0.05])
     """
 
     def __init__(self, feature_groups: FeatureGroups = None) -> None:
         self.feature_groups = feature_groups
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the most likely priors and noise, and the posterior under them.
+
+        Args:
+            X: The predictors, of shape (rows, columns): an array, a data frame or a sparse matrix.
+            y: The target of each row.
+
+        Returns:
+            The fitted estimator.
+        """
         self._model = self._prepare(*self._validate(X, y))
         self._evidence = Evidence(self._model)
         peak = self._evidence.peak
@@ -147,9 +187,15 @@ class GroupBayesianRidge(_GroupedRegressor):
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """The predictive means, and on request the standard deviations: 1.96 of them either way is a 95% interval.
+        """Predict the target of new rows.
 
-        They include the noise, and the doubt about `omegas_` and `sigma_`, which the first such call works out.
+        Args:
+            X: New rows, with the columns that `fit` saw.
+            return_std: Whether to give standard deviations too: 1.96 of them either way is a 95% interval. They include
+                the noise, and the doubt about `omegas_` and `sigma_`, which the first such call works out.
+
+        Returns:
+            The predictive mean of each row, or with `return_std` the means and the standard deviations.
         """
         inputs = self._inputs(X)
         means = inputs @ self.coef_ + self.intercept_

@@ -20,7 +20,26 @@ EXTREME = 1e50
 
 
 def ridge_cv_errors(X: ArrayLike, y: ArrayLike, p1: int, lambdas: ArrayLike) -> Array:
-    """[lambda1, lambda2]: the mean squared error in ten folds of consecutive rows. The intercept is not penalized."""
+    """Cross-validate ridge regression at every pair of penalties, in ten folds of consecutive rows.
+
+    The intercept is not penalized, and nothing is centred or scaled.
+
+    Args:
+        X: The training inputs, of shape (cases, inputs).
+        y: The response of each training case.
+        p1: How many inputs, from the first, are the first group. The rest are the second.
+        lambdas: The ridge penalties to try for each group.
+
+    Returns:
+        The held-out mean squared errors, indexed by `[lambda1, lambda2]`.
+
+    Examples:
+        >>> from regression.two_group.cases import stand_ins
+        >>> X, y, p1, X_test, y_test = stand_ins(seed=0)["stand-in-1"]
+        >>> ridge_cv_errors(X, y, p1, lambdas=[1, 100]).round(2)
+        array([[1.46, 0.57],
+               [4.92, 3.39]])
+    """
     penalties = combinations(*[checked_values("lambdas", lambdas)] * 2)
     return two_groups(X, y, p1, FOLDS).cv_errors(penalties.reshape(-1, 2)).reshape(penalties.shape[:-1])
 
@@ -28,7 +47,19 @@ def ridge_cv_errors(X: ArrayLike, y: ArrayLike, p1: int, lambdas: ArrayLike) -> 
 def ridge_test_errors(
     X: ArrayLike, y: ArrayLike, p1: int, lambdas: ArrayLike, X_test: ArrayLike, y_test: ArrayLike
 ) -> Array:
-    """[lambda1, lambda2]: the mean squared error on the test cases."""
+    """Fit ridge regression at every pair of penalties, and score it on test cases.
+
+    Args:
+        X: The training inputs, of shape (cases, inputs).
+        y: The response of each training case.
+        p1: How many inputs, from the first, are the first group. The rest are the second.
+        lambdas: The ridge penalties to try for each group.
+        X_test: The test inputs, with the columns of `X`.
+        y_test: The response of each test case.
+
+    Returns:
+        The mean squared errors on the test cases, indexed by `[lambda1, lambda2]`.
+    """
     penalties = combinations(*[checked_values("lambdas", lambdas)] * 2)
     model = two_groups(X, y, p1)
     _check_same_columns(X, X_test)
@@ -40,10 +71,25 @@ def ridge_test_errors(
 def bayes_log_marginal_likelihood(
     X: ArrayLike, y: ArrayLike, p1: int, omega0: float, omegas: ArrayLike, sigmas: ArrayLike
 ) -> Array:
-    """[omega1, omega2, sigma]: the log density of y, constants included.
+    """Give the log density of y, constants included, under every combination of priors and noise.
 
-    The intercept and the two groups' weights have normal priors with mean 0 and standard deviations omega0, omega1
-    and omega2. The noise has standard deviation sigma.
+    Args:
+        X: The training inputs, of shape (cases, inputs).
+        y: The response of each training case.
+        p1: How many inputs, from the first, are the first group. The rest are the second.
+        omega0: The standard deviation of the intercept's normal prior, whose mean is 0.
+        omegas: The standard deviations to try for each group's weights, whose priors are also normal with mean 0.
+        sigmas: The standard deviations to try for the noise.
+
+    Returns:
+        The log marginal likelihoods, indexed by `[omega1, omega2, sigma]`.
+
+    Examples:
+        >>> from regression.two_group.cases import stand_ins
+        >>> X, y, p1, X_test, y_test = stand_ins(seed=0)["stand-in-1"]
+        >>> bayes_log_marginal_likelihood(X, y, p1, omega0=10, omegas=[0.1, 0.6], sigmas=[0.7])[:, :, 0].round(1)
+        array([[-155.3, -145.2],
+               [ -81.4, -101.8]])
     """
     grid = _priors(omegas, sigmas)
     points = grid.reshape(-1, 3)
@@ -60,7 +106,21 @@ def bayes_test_errors(
     X_test: ArrayLike,
     y_test: ArrayLike,
 ) -> Array:
-    """[omega1, omega2, sigma]: the mean squared error of the posterior mean on the test cases."""
+    """Score the posterior mean on test cases, under every combination of priors and noise.
+
+    Args:
+        X: The training inputs, of shape (cases, inputs).
+        y: The response of each training case.
+        p1: How many inputs, from the first, are the first group. The rest are the second.
+        omega0: The standard deviation of the intercept's normal prior, whose mean is 0.
+        omegas: The standard deviations to try for each group's weights, whose priors are also normal with mean 0.
+        sigmas: The standard deviations to try for the noise.
+        X_test: The test inputs, with the columns of `X`.
+        y_test: The response of each test case.
+
+    Returns:
+        The mean squared errors on the test cases, indexed by `[omega1, omega2, sigma]`.
+    """
     grid, model = _priors(omegas, sigmas), two_groups(X, y, p1)
     _check_same_columns(X, X_test)
     weights = model.fit(*as_penalties(omega0, grid.reshape(-1, 3))).weights

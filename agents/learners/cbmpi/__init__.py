@@ -33,6 +33,12 @@ class CBMPI(Learner):
         heights: The start states are BCTS's: its highest hundredth, which gives the published score, or about
             uniform in height, as the paper describes them.
         generations: The most that CMA-ES takes in one iteration.
+
+    Examples:
+        >>> from agents import train
+        >>> learner = CBMPI(iterations=2, states=50)
+        >>> train(learner, rules=Rules(width=6, height=6), games=5, jobs=1).policies[0].weights.shape
+        (9,)
     """
 
     iterations: int = 10
@@ -90,7 +96,18 @@ class CBMPI(Learner):
         value: ValueFunction | None,
         rng: np.random.Generator,
     ) -> Floats:
-        """Q by state and action: the rewards of m + 1 pieces and the value of the last afterstate, over M rollouts."""
+        """Estimate Q by M rollouts: the rewards of m + 1 pieces, and the value of the last afterstate.
+
+        Args:
+            simulator: Plays the rollouts.
+            states: The states to roll out from.
+            weights: The weights of the rollouts' policy.
+            value: The value function, or None to count the rewards alone.
+            rng: Deals the pieces.
+
+        Returns:
+            The mean returns, of shape (states, actions).
+        """
         rollouts = simulator.rollouts(states, weights, self.steps + 1, self.rollouts, seed=rng, look_ahead=False)
         if value is None:
             return rollouts.returns.mean(-1)
@@ -117,7 +134,10 @@ class CBMPI(Learner):
 
 @dataclass(frozen=True, kw_only=True)
 class DPI(CBMPI):
-    """Direct policy iteration: CBMPI without a value function."""
+    """Direct policy iteration: CBMPI without a value function.
+
+    It has the settings of `CBMPI`.
+    """
 
     name: ClassVar[str] = "dpi"
     revision: ClassVar[int] = 1

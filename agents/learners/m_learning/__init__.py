@@ -102,6 +102,12 @@ class MLearning(Learner):
         forget: At iteration k, fit to those of at most k // 2 + 2.
         refit_until: Refit after every iteration up to this one.
         refit_every: From then on, refit after each multiple of this.
+
+    Examples:
+        >>> from agents import train
+        >>> learner = MLearning(iterations=5, penalty="stew")
+        >>> train(learner, games=5, max_pieces=100, jobs=1).policies[0].weights.shape
+        (8,)
     """
 
     iterations: int = 300
@@ -191,23 +197,42 @@ class MLearning(Learner):
 
     @property
     def learns_directions(self) -> bool:
+        """Whether the direction of any feature is to be learned."""
         return 0 in named_directions(self.directions).values() or self.directions == "learned"
 
     # What follows from resolved settings.
 
     @property
     def calls_per_candidate(self) -> int:
+        """The calls that rolling out one candidate may take. This and the next three need `resolved` settings."""
         return self.rollouts * self.rollout_length
 
     @property
     def state_count(self) -> int:
-        """Enough states to use the budget up."""
+        """The states to keep, which are enough to use the budget up."""
         return min(max(2 * self.budget // self.calls_per_candidate, 1), MAX_STATES)
 
     def shortlist_size(self, rules: Rules) -> int:
+        """Count the placements that are kept before filtering.
+
+        Args:
+            rules: The rules of the run.
+
+        Returns:
+            `shortlist`, or all the actions if that is 0 or more than there are.
+        """
         return min(self.shortlist or rules.actions, rules.actions)
 
     def refits_after(self, iteration: int, voted_until: int) -> bool:
+        """Say whether the weights are fitted again after an iteration.
+
+        Args:
+            iteration: The iteration, from 1.
+            voted_until: The last iteration that voted on directions, or 0.
+
+        Returns:
+            Whether they are.
+        """
         is_due = iteration - voted_until <= self.refit_until or iteration % self.refit_every == 0
         return is_due and self.penalty != "equal-weights"
 

@@ -63,14 +63,27 @@ class AfterstateNetworks(nn.Module):
 
 
 class AfterstatePolicy(MaskableActorCriticPolicy):
-    """For the `features` observation. Permuting its rows permutes the logits, and leaves the value alone."""
+    """A policy class for `MaskablePPO` that rates every afterstate with the same linear weights.
+
+    Give the class itself, as in `MaskablePPO(AfterstatePolicy, env)`, with the `features` observation. Permuting the
+    observation's rows permutes the logits, and leaves the value alone.
+    """
 
     mlp_extractor: AfterstateNetworks  # type: ignore[assignment]
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Called for each step that is collected. The critic gets no mask, so it must be able to read it off `obs`."""
+        """Choose actions, as Stable-Baselines3 does for each step that it collects.
+
+        Args:
+            obs: The observations. The critic gets no mask, so masked rows must be zeros.
+            deterministic: Whether to take the most probable action, and not a random one.
+            action_masks: Whether each action is allowed.
+
+        Returns:
+            The actions, the values and the actions' log probabilities.
+        """
         if action_masks is not None:
             safe = torch.as_tensor(action_masks, dtype=torch.bool, device=obs.device).view(obs.shape[:2])
             if obs.abs().sum(-1)[~safe].any():

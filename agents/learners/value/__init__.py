@@ -54,6 +54,12 @@ class ValueIteration(Learner):
         foresight: In play, look a piece deeper where the risk is this much above the empty board's, in logs.
         afresh: The share of the games that begin again on an empty board when lost, and not on another game's.
         scrolling: The network sees rows from the lowest column, not from the floor: for games where dead rows pile up.
+
+    Examples:
+        >>> from agents import train
+        >>> learner = ValueIteration(iterations=1, boards=16, units=32)
+        >>> train(learner, rules=Rules(width=6, height=6), games=5, jobs=1).lines.shape
+        (1, 5)
     """
 
     iterations: int = 100
@@ -83,6 +89,7 @@ class ValueIteration(Learner):
 
     @property
     def hidden(self) -> list[int]:
+        """The sizes of the network's hidden layers."""
         return [self.units, 32, 32]
 
     @property
