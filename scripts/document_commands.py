@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import cyclopts
-from cyclopts import App, Argument
+from cyclopts import App, Argument, Group
 
 from agents.cli import app as stew_tetris
 from regression.cli import app as stew_regression
@@ -62,7 +63,7 @@ def tables(path: str, command: App) -> dict[str, str]:
     """A command's options, by the title of their shared group. Its own have no title."""
     rows: dict[str, list[str]] = {}
     for argument in command.assemble_argument_collection(parse_docstring=True).filter_by(show=True):
-        (group,) = argument.parameter.group  # type: ignore[misc]
+        (group,) = cast(tuple[Group], argument.parameter.group)
         title = "Training" if " train " in path and group.name == "Parameters" else group.name
         title = title if title in SHARED else ""
         note = [escaped(group.help), ""] if title and group.help else []

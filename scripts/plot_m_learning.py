@@ -1,6 +1,6 @@
 """Draw the README's picture: M-learning with STEW, with its rival penalties, and equal weights.
 
-python scripts/plot_m_learning.py --out runs/picture
+python scripts/plot_m_learning.py --out m_learning.png
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from agents import Comparison, compare, load_policy
+from agents import Comparison, Learner, Policy, compare, load_policy
 from agents.learners.m_learning import MLearning
 from agents.reports.plots import draw_curves
 
@@ -41,14 +41,14 @@ def main(*, out: Path, replications: int = 100, games: int = 50, seed: int = 404
     figure = Figure(figsize=(9, 3.9), dpi=140, layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     for axes, (preset, learners) in zip((left, right), PANELS.items(), strict=True):
-        agents = {**learners, "Equal weights, no learning": load_policy("equal-weights")}
-        result = compare(agents, out / preset, replications=replications, games=games, seed=seed, jobs=jobs)
+        agents: dict[str, Learner | Policy] = {**learners, "Equal weights, no learning": load_policy("equal-weights")}
+        result = compare(agents, replications=replications, games=games, seed=seed, jobs=jobs)
         print(result.to_markdown())
         draw(axes, result, TITLES[preset])
     right.label_outer()
     right.get_legend().remove()
-    figure.savefig(out / "m_learning.png")
-    print(f"The picture is {out / 'm_learning.png'}")
+    figure.savefig(out)
+    print(f"The picture is {out}")
 
 
 if __name__ == "__main__":

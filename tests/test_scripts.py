@@ -19,7 +19,7 @@ TINY = {
     "compare.py": ("--replications 1 --games 2", r"cbmpi: [\d,]+ ± [\d,]+ lines"),
     "document_commands.py": ("--out .", r"stew-regression.md"),
     "evaluate.py": ("--games 2", r"dt10: [\d,]+ ± [\d,]+ lines over 2 games"),
-    "plot_m_learning.py": ("--out out --replications 1 --games 1 --jobs 1", r"The picture is out/m_learning.png"),
+    "plot_m_learning.py": ("--out out.png --replications 1 --games 1 --jobs 1", r"\| No penalty \| \d"),
     "reproduce_figure6.py": ("--out out --replications 1 --jobs 1", r"10x10, bag, after_clear"),
     "reproduce_studies.py": ("out DATA --repetitions 1", r"averaged over 12 data sets"),
     "train_keys_sb3.py": ("--steps 4096 --games 4", r"ppo: .* lines .*\nrandom_keys: .* lines"),

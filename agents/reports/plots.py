@@ -68,8 +68,10 @@ def _draw_dots(axes: "Axes", policies: Mapping[str, Curve]) -> None:
     names = []
     for place, (label, curve) in enumerate(policies.items()):
         level = curve.checkpoints()[-1]
-        marker = {"marker": "^", "markerfacecolor": "none"} if level.is_lower_bound else {"marker": "o"}
-        axes.errorbar(place, level.mean_lines, level.std_error, color="C0", capsize=4, **marker)
+        marker, fill = ("^", "none") if level.is_lower_bound else ("o", "C0")
+        axes.errorbar(
+            place, level.mean_lines, level.std_error, color="C0", capsize=4, marker=marker, markerfacecolor=fill
+        )
         names.append(_level_name(label, level))
     axes.set_xticks(range(len(names)), names, parse_math=False, rotation=20, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.5, len(names) - 0.5)
