@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from regression.errors import Refusal
 from regression.estimators.directed import DirectedModel
+from regression.inputs.clean import new_rows
 from regression.inputs.directions import Directions, is_learned
 from regression.inputs.sparse import as_dense
 from regression.solvers.least_squares import Array
@@ -92,7 +93,7 @@ class BayesianSTEW(RegressorMixin, DirectedModel):
         Returns:
             The predictive mean of each row, or with `return_std` the means and the standard deviations.
         """
-        rows = self._new_rows(X)
+        rows = new_rows(self, X)
         means = rows @ self.coef_ + self.intercept_
         if not return_std:
             return means
@@ -109,7 +110,7 @@ class BayesianSTEW(RegressorMixin, DirectedModel):
         Returns:
             The lower and upper ends, of shape (rows, 2).
         """
-        rows, spread = self._new_rows(X), self._posterior.spread
+        rows, spread = new_rows(self, X), self._posterior.spread
         return spread.intervals(rows @ self.coef_ + self.intercept_, spread.of_rows(as_dense(rows)), level)
 
     def coef_interval(self, level: float = 0.95) -> Array:

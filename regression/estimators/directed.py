@@ -10,13 +10,11 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.errors import Refusal
-from regression.inputs.clean import clean_arrays
+from regression.inputs.clean import training_arrays
 from regression.inputs.directions import Directions, resolve_directions
 from regression.inputs.labels import check_row_labels, some_columns
-from regression.inputs.sparse import as_dense
 from regression.inputs.weights import checked_weights
 from regression.solvers.folds import number_groups
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
@@ -47,25 +45,14 @@ class DirectedModel(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _new_rows(self, X: ArrayLike) -> Any:
-        check_is_fitted(self, "coef_")
-        return validate_data(self, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
-
     def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
         check_row_labels(X, y=y, sample_weight=sample_weight)
-        if clean := clean_arrays(X, y):
-            if isinstance(X, np.ndarray):
-                self.n_features_in_ = X.shape[1]
-                if hasattr(self, "feature_names_in_"):  # from an earlier fit
-                    del self.feature_names_in_
-            else:
-                validate_data(self, X, y, skip_check_array=True)  # records the columns' names
-        matrix, target = clean or validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=self._numeric_y)
+        matrix, target = training_arrays(self, X, y, self._numeric_y)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(target))
-        return TrainingSet(matrix, self._numbers(y if clean else target, weights), None, weights)
+        return TrainingSet(matrix, self._numbers(target, weights), None, weights)
 
     def _numbers(self, y: Any, weights: Array | None) -> Array:
         """A checked column of targets, as the solvers take it."""

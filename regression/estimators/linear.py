@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from regression.errors import Refusal
 from regression.estimators.directed import CrossValidatedModel, DirectedModel, Roles, checked_grid, checked_strength
+from regression.inputs.clean import new_rows
 from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions
 from regression.inputs.labels import column_places
 from regression.solvers.fused import fused_path
@@ -30,7 +31,7 @@ class _DirectedRegressor(RegressorMixin, DirectedModel):
         Returns:
             A prediction for each row.
         """
-        return self._new_rows(X) @ self.coef_ + self.intercept_
+        return new_rows(self, X) @ self.coef_ + self.intercept_
 
     def _solver(self) -> DirectedSolver:
         raise NotImplementedError

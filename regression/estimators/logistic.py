@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from regression.errors import Refusal
 from regression.estimators.directed import CrossValidatedModel, DirectedModel, Roles, checked_grid, checked_strength
+from regression.inputs.clean import new_rows
 from regression.inputs.directions import Directions
 from regression.solvers.least_squares import Array
 from regression.solvers.logistic import COMMON_RIDGE, LogisticPenalty, check_size
@@ -30,7 +31,7 @@ class _LogisticModel(ClassifierMixin, DirectedModel):
         Returns:
             The log odds of each row.
         """
-        return self._new_rows(X) @ self.coef_ + self.intercept_
+        return new_rows(self, X) @ self.coef_ + self.intercept_
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Predict the probability of each of `classes_`.

@@ -5,8 +5,42 @@ import sys
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from regression.inputs.labels import column_names
+from regression.inputs.sparse import as_dense
 from regression.solvers.least_squares import Array
+
+
+def training_arrays(
+    model: BaseEstimator, X: Any, y: Any, y_numeric: bool = True, least_rows: int = 1
+) -> tuple[Array, Any]:
+    """scikit-learn's `validate_data` for `fit`: X as dense doubles, and y as an array of its own type."""
+    X = as_dense(X)
+    clean = clean_arrays(X, y)
+    if clean is None or len(clean[0]) < least_rows:
+        return validate_data(model, X, y, dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows)
+    if isinstance(X, np.ndarray):
+        model.n_features_in_ = X.shape[1]
+        vars(model).pop("feature_names_in_", None)  # from an earlier fit
+    else:
+        validate_data(model, X, y, skip_check_array=True)  # records the columns' names
+    return clean[0], np.asarray(y)
+
+
+def new_rows(model: BaseEstimator, X: Any) -> Any:
+    """scikit-learn's `validate_data` for `predict`: X as an array of floats, or a sparse matrix."""
+    if hasattr(model, "coef_") and _holds_plain_numbers(X) and X.shape[1:] == (model.n_features_in_,) and len(X):
+        names = getattr(model, "feature_names_in_", None)
+        if column_names(X) == (None if names is None else names.tolist()) and (
+            names is not None or type(X) is np.ndarray
+        ):
+            rows = X if type(X) is np.ndarray and X.dtype == np.float32 else _as_doubles(X)
+            if _is_finite(rows):
+                return rows
+    check_is_fitted(model, "coef_")
+    return validate_data(model, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
 
 
 def clean_arrays(X: Any, y: Any) -> tuple[Array, Array] | None:
@@ -16,8 +50,15 @@ def clean_arrays(X: Any, y: Any) -> tuple[Array, Array] | None:
     if X.ndim != 2 or 0 in X.shape or y.shape != X.shape[:1]:
         return None
     X, y = _as_doubles(X), _as_doubles(y)
-    # A sum is finite only if all its terms are.
-    return (X, y) if math.isfinite(np.einsum("ij->", X) + np.einsum("i->", y)) else None
+    return (X, y) if _is_finite(X) and _is_finite(y) else None
+
+
+def _is_finite(values: Array) -> bool:
+    """A sum of squares is finite only if all its terms are. If it overflows, scikit-learn takes a closer look."""
+    if not values.flags.forc:
+        return math.isfinite(np.einsum(values, range(values.ndim), ()))
+    flat = values.ravel("K")
+    return math.isfinite(np.vdot(flat, flat))
 
 
 def _holds_plain_numbers(data: Any) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.errors import Refusal
+from regression.inputs.clean import new_rows, training_arrays
 from regression.inputs.labels import by_column, check_row_labels
 from regression.inputs.sparse import as_dense
 from regression.solvers.folds import FOLDS, assign_folds, splits
@@ -38,7 +38,7 @@ class _GroupedRegressor(RegressorMixin, BaseEstimator):
 
     def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         check_row_labels(X, y=y)
-        inputs, responses = validate_data(self, as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        inputs, responses = training_arrays(self, X, y, least_rows=2)
         return inputs, responses.astype(np.float64)
 
     def _prepare(self, X: Array, y: Array, folds: Sequence[Rows] | None = None) -> GroupedRidge:
@@ -51,8 +51,7 @@ class _GroupedRegressor(RegressorMixin, BaseEstimator):
         return GroupedRidge(X, y, member, len(self.groups_), folds)
 
     def _inputs(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "coef_")
-        return validate_data(self, as_dense(X), dtype=np.float64, reset=False)
+        return np.asarray(as_dense(new_rows(self, X)), np.float64)
 
 
 class GroupRidgeCV(_GroupedRegressor):
@@ -182,8 +181,8 @@ class GroupBayesianRidge(_GroupedRegressor):
         self._evidence = Evidence(self._model)
         peak = self._evidence.peak
         self.coef_, self.intercept_ = self._model.in_original_units(peak.weights)
-        self.sigma_, self.omegas_ = float(peak.variance**0.5), np.sqrt(peak.variance / peak.penalties)
-        self.log_marginal_likelihood_ = -0.5 * float(peak.deviance)
+        self.sigma_, self.omegas_ = peak.variance**0.5, np.sqrt(peak.variance / np.exp(peak.logs))
+        self.log_marginal_likelihood_ = -0.5 * peak.deviance
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:

@@ -10,9 +10,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrf
 
 from regression.errors import Refusal
 from regression.solvers.least_squares import EPSILON, LARGEST_VALUE, Array, Rows
+from regression.two_group._triangles import DEPENDENT, Triangle, back_substitute
 
 MAX_COLUMNS = 2000
 STACK_CELLS = 2**20
@@ -33,77 +35,82 @@ class GroupedRidge:
         self.sizes = np.array([min(len(columns), self.n) for columns in self.columns])
         if self.sizes.sum() > MAX_COLUMNS:
             raise Refusal(f"the limit is {MAX_COLUMNS} columns, where a group counts for at most its number of rows")
+        self.group_of = np.arange(groups).repeat(self.sizes)  # of each weight
         # A group's weights lie in the span of its rows, which is the smaller space if the group is wide.
         self.bases = [np.linalg.qr(X[:, each].T)[0] if len(each) > self.n else None for each in self.columns]
         self.parts = [self.triangle(X, y)] if folds is None else [self.triangle(X[rows], y[rows]) for rows in folds]
-        self.scale_ranges = np.array([self._scale_range(X, group) for group in range(groups)])
+        self.whole = _joined(self.parts)
+        self.scale_ranges = self._scale_ranges(X)
 
     def rows(self, X: Array, y: Array | float = 0.0) -> Array:
         """[1, X, y], measured from the first training row so that constant columns are exactly zero."""
         if not max(X.max(), -X.min(), np.abs(y).max()) < LARGEST_VALUE:
             raise Refusal(f"the data have values beyond {LARGEST_VALUE:g}: rescale them")
-        blocks = [X[:, each] - self.origin[each] for each in self.columns]
-        blocks = [block if basis is None else block @ basis for block, basis in zip(blocks, self.bases, strict=True)]
-        return np.column_stack([np.ones(len(X)), *blocks, np.broadcast_to(y - self.level, len(X))])
+        rows, first = np.empty((len(X), len(self.group_of) + 2), order="F"), 1
+        rows[:, 0], rows[:, -1] = 1, y - self.level
+        for each, basis, size in zip(self.columns, self.bases, self.sizes.tolist(), strict=True):
+            block = X[:, each] - self.origin[each]
+            rows[:, first : first + size] = block if basis is None else block @ basis
+            first += size
+        return rows
 
     def triangle(self, X: Array, y: Array) -> Array:
-        R = np.empty((0, self.sizes.sum() + 2))
-        step = max(STACK_CELLS // 8 // X.shape[1], 4 * R.shape[1])
-        for start in range(0, len(y), step):
+        step = max(STACK_CELLS // 8 // X.shape[1], 4 * (len(self.group_of) + 2))
+        R = triangle_of(self.rows(X[:step], y[:step]))
+        for start in range(step, len(y), step):
             R = _joined([R, self.rows(X[start : start + step], y[start : start + step])])
         return R
-
-    @cached_property
-    def whole(self) -> Array:
-        return _joined(self.parts)
 
     @cached_property
     def _zero_row(self) -> Array:
         """The case whose inputs and response are all 0: its error is the intercept."""
         return self.rows(np.zeros((1, len(self.origin))))
 
-    def _scale_range(self, X: Array, group: int) -> tuple[float, float]:
-        """The least and greatest of a group's columns' sums of squares: the penalties that halve a lone weight."""
-        columns = self.columns[group]
-        if self.bases[group] is None:
-            first = 1 + self.sizes[:group].sum()
-            squares = (self.whole[1:, first : first + len(columns)] ** 2).sum(axis=0)
-        else:
-            squares = self.n * X[:, columns].var(axis=0)
-        rounding = self.n * (16 * EPSILON * self.origin[columns]) ** 2
-        squares = squares[squares > np.maximum(rounding, 1 / LARGEST_VALUE**2)]
-        return (squares.min(), squares.max()) if len(squares) else (1.0, 1.0)
+    def _scale_ranges(self, X: Array) -> Array:
+        """For each group, its columns' least and greatest sums of squares: the penalties that halve a lone weight."""
+        centred = self.whole[1:, 1:-1]
+        of_weights = np.vecdot(centred, centred, axis=0)
+        rounding = np.maximum(self.n * (16 * EPSILON * self.origin) ** 2, 1 / LARGEST_VALUE**2)
+        ranges = []
+        for group, (columns, basis) in enumerate(zip(self.columns, self.bases, strict=True)):
+            squares = of_weights[self.group_of == group] if basis is None else self.n * X[:, columns].var(axis=0)
+            varying = squares[squares > rounding[columns]].tolist() or [1.0]
+            ranges.append((min(varying), max(varying)))
+        return np.array(ranges)
 
-    def by_group(self, values: Array) -> Array:
-        return np.bincount(np.repeat(np.arange(len(self.sizes)), self.sizes), values, len(self.sizes)).astype(
-            np.float64
-        )
+    def factors(self, penalties: Array, R: Array) -> Iterator[Array]:
+        """In batches, the triangles of the rows of R together with each (K, groups) row of penalties."""
+        triangle, size = Triangle(R), R.shape[1]
+        for start in range(0, len(penalties), step := max(STACK_CELLS // size**2, 1)):
+            batch = penalties[start : start + step]
+            roots = np.zeros((len(batch), size))
+            roots[:, 1:-1] = np.sqrt(batch)[:, self.group_of]
+            yield triangle.penalized(roots)
 
-    def factors(
-        self, penalties: Array, intercept_penalties: Array | float = 0.0, R: Array | None = None
-    ) -> Iterator[Array]:
-        """In batches, the triangles of the rows together with each (K, groups) row of penalties."""
-        R = self.whole if R is None else R
-        size = R.shape[1]
-        pulls = np.sqrt(np.broadcast_to(intercept_penalties, len(penalties)))
-        step, inner = max(STACK_CELLS // size**2, 1), np.arange(1, size - 1)
-        for start in range(0, len(penalties), step):
-            roots = np.sqrt(penalties[start : start + step])
-            stack = np.zeros((len(roots), size + len(R), size))
-            stack[:, 0], stack[:, size:] = pulls[start : start + step, None] * self._zero_row, R
-            stack[:, inner, inner] = np.repeat(roots, self.sizes, axis=1)
-            yield triangles(stack)
+    def fit(self, penalties: Array, intercept_penalties: Array | float = 0.0) -> Fits:
+        count = len(penalties)
+        fits = Fits(np.empty((count, len(self.group_of) + 1)), np.empty(count), np.empty(count))
+        pulls = np.sqrt(np.broadcast_to(intercept_penalties, count))
+        for pull in set(pulls.tolist()):
+            R = _joined([pull * self._zero_row, self.whole]) if pull else self.whole
+            places = np.flatnonzero(pulls == pull)
+            for T in self.factors(penalties[places], R):
+                batch, places = places[: len(T)], places[len(T) :]
+                pivots = np.abs(T.diagonal(axis1=1, axis2=2))
+                fits.weights[batch], fits.objective[batch] = solve(T), pivots[:, -1] ** 2
+                with np.errstate(divide="ignore"):
+                    fits.log_determinant[batch] = 2 * np.log(pivots[:, :-1]).sum(axis=1)
+        return fits
 
-    def fit(self, penalties: Array, intercept_penalties: Array | float = 0.0, R: Array | None = None) -> Fits:
-        batches = [solve(T) for T in self.factors(penalties, intercept_penalties, R)]
-        return Fits(*map(np.concatenate, zip(*batches, strict=True)))
+    @cached_property
+    def _training_parts(self) -> list[Array]:
+        return [_joined(self.parts[:fold] + self.parts[fold + 1 :]) for fold in range(len(self.parts))]
 
     def cv_errors(self, penalties: Array) -> Array:
         """The mean squared error over all rows, each predicted without its fold."""
         total = np.zeros(len(penalties))
-        for fold, held_out in enumerate(self.parts):
-            training = _joined(self.parts[:fold] + self.parts[fold + 1 :])
-            total += squared_errors(held_out, self.fit(penalties, R=training).weights)
+        for held_out, training in zip(self.parts, self._training_parts, strict=True):
+            total += np.concatenate([squared_errors(held_out, solve(T)) for T in self.factors(penalties, training)])
         return total / self.n
 
     def log_evidence(self, penalties: Array, intercept_penalties: Array, sigmas: Array) -> Array:
@@ -115,27 +122,21 @@ class GroupedRidge:
     def in_original_units(self, weights: Array) -> tuple[Array, float]:
         """The coefficients and the intercept of one fit."""
         coef = np.zeros(len(self.origin))
-        for each, basis, part in zip(
-            self.columns, self.bases, np.split(weights[1:], np.cumsum(self.sizes)), strict=False
-        ):
+        for group, (each, basis) in enumerate(zip(self.columns, self.bases, strict=True)):
+            part = weights[1:][self.group_of == group]
             coef[each] = part if basis is None else basis @ part
         return coef, float(weights[0] + self.level - self.origin @ coef)
 
 
-def solve(T: Array) -> Fits:
-    """The fits that a stack of triangles stands for. Of many equally good ones, that with the smallest weights."""
-    A, target = T[:, 1:-1, 1:-1], T[:, 1:-1, -1:]
-    pivots = np.abs(T.diagonal(axis1=1, axis2=2))
-    singular = (pivots[:, 1:-1] <= 1e-11 * np.abs(A).max(axis=1)).any(axis=1)
-    slopes = np.empty_like(target)
-    slopes[~singular] = np.linalg.solve(A[~singular], target[~singular])
-    if singular.any():
-        slopes[singular] = np.linalg.pinv(A[singular], rtol=1e-11) @ target[singular]
-    intercepts = (T[:, :1, -1] - (T[:, :1, 1:-1] @ slopes)[:, 0]) / T[:, :1, 0]
-    with np.errstate(divide="ignore"):
-        return Fits(
-            np.hstack([intercepts, slopes[:, :, 0]]), pivots[:, -1] ** 2, 2 * np.log(pivots[:, :-1]).sum(axis=1)
-        )
+def solve(T: Array) -> Array:
+    """The weights that each of a stack of triangles stands for. Of many equally good ones, the smallest."""
+    weights = back_substitute(T)
+    if (singular := np.isnan(weights[:, 0])).any():
+        T = T[singular]
+        slopes = np.linalg.pinv(T[:, 1:-1, 1:-1], rtol=DEPENDENT) @ T[:, 1:-1, -1:]
+        intercepts = (T[:, :1, -1] - (T[:, :1, 1:-1] @ slopes)[:, 0]) / T[:, :1, 0]
+        weights[singular] = np.hstack([intercepts, slopes[:, :, 0]])
+    return weights
 
 
 def squared_errors(R: Array, weights: Array) -> Array:
@@ -143,9 +144,13 @@ def squared_errors(R: Array, weights: Array) -> Array:
     return ((weights @ R[:, :-1].T - R[:, -1]) ** 2).sum(axis=1)
 
 
+def triangle_of(rows: Array) -> Array:
+    """The R of their QR decomposition."""
+    size = rows.shape[1]
+    upper = dgeqrf(rows, lwork=32 * size)[0][:size]
+    return upper * (np.arange(len(upper))[:, None] <= np.arange(size))
+
+
 def _joined(blocks: list[Array]) -> Array:
-    return triangles(np.vstack(blocks))
-
-
-def triangles(rows: Array) -> Array:
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    """The triangle of all these rows. One block alone must be a triangle already."""
+    return triangle_of(np.concatenate(blocks)) if len(blocks) > 1 else blocks[0]

@@ -15,6 +15,8 @@ from regression.cli import app
 from regression.solvers.folds import assign_folds
 from regression.terminal import run_command
 from regression.two_group import GroupBayesianRidge, GroupRidgeCV, cases
+from regression.two_group.evidence import Evidence
+from regression.two_group.grouped_ridge import GroupedRidge
 
 PARTS = ("train_x", "train_y", "test_x", "test_y")
 
@@ -132,6 +134,41 @@ def test_the_bayesian_estimator_is_the_best_gaussian_process(sizes):
     means, wider = model.predict(new, return_std=True)
     np.testing.assert_allclose(means, gain @ y, rtol=1e-4)
     assert (deviations < wider).all() and (wider < 2 * deviations).all()  # the widths and the noise are not known
+
+
+def dense_deviance(X, y, penalties):
+    """-2 log density of y's contrasts at the most likely noise, for each row of penalties on the columns."""
+    contrasts = null_space(np.ones((1, len(y))))
+    Z, z, freedom = contrasts.T @ X, y @ contrasts, len(y) - 1
+    covariances = np.eye(freedom) + Z / penalties[:, None] @ Z.T
+    variances = np.linalg.solve(covariances, z) @ z / freedom
+    return freedom * (np.log(2 * np.pi * variances) + 1) + np.linalg.slogdet(covariances)[1]
+
+
+@pytest.mark.parametrize(("n", "sizes"), [(30, (1, 2, 3)), (6, (4, 9)), (70, (45, 15)), (20, (5,))])
+def test_the_deviance_along_each_line_is_that_of_the_gaussian_process(n, sizes):
+    groups = np.repeat(range(len(sizes)), sizes)
+    X, y = sample(n, np.ones(len(groups)))
+    evidence, logs = Evidence(GroupedRidge(X, y, groups, len(sizes))), [0.5, 2.0, -1.0][: len(sizes)]
+    for group, line in enumerate(evidence._lines()):
+        usual = abs(evidence.axes[group]) < 10
+        penalties = np.exp(np.where(groups == group, evidence.axes[group][usual, None], np.take(logs, groups)))
+        assert np.ptp(line.deviances(logs)[usual] - dense_deviance(X, y, penalties)) < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_point_of_a_fine_grid_is_more_likely_than_the_bayesian_fit(seed):
+    groups = np.repeat([0, 1], [2 + seed % 5, 6])
+    X, y = sample(8 + seed % 7, np.array([1, seed % 3 / 4])[groups], seed)
+    grid = np.array(list(product(np.geomspace(1e-4, 1e6, 40), repeat=2)))
+    best = -dense_deviance(X, y, grid[:, groups]).min() / 2
+    assert GroupBayesianRidge(groups).fit(X, y).log_marginal_likelihood_ > best - 1e-5
+
+
+def test_ridge_tables_of_many_columns_agree_with_the_definition():
+    X, y = sample(90, [1] * 60)
+    (found,) = np.diagonal(two_group.ridge_test_errors(X[:80], y[:80], 25, [0.5, 7], X[80:], y[80:]), 1)
+    assert found == pytest.approx(np.mean((naive_ridge(X[:80], y[:80], [0.5] * 25 + [7] * 35)(X[80:]) - y[80:]) ** 2))
 
 
 @pytest.mark.parametrize(
