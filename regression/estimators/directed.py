@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from regression.errors import Refusal
@@ -45,12 +45,12 @@ class DirectedModel(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
+    def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, scan: bool = True) -> TrainingSet:
         for name in ("standardize", "fit_intercept"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise Refusal(f"{name} must be True or False, not {getattr(self, name)!r}")
         check_row_labels(X, y=y, sample_weight=sample_weight)
-        matrix, target = training_arrays(self, X, y, self._numeric_y)
+        matrix, target = training_arrays(self, X, y, self._numeric_y, scan=scan)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(target))
         return TrainingSet(matrix, self._numbers(target, weights), None, weights)
 
@@ -71,8 +71,15 @@ class DirectedModel(BaseEstimator):
     def _prepare(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[TrainingSet, StackedProblems, Roles]:
-        data = self._validate(X, y, sample_weight).counted()
-        problems = StackedProblems.of_rows(data.X, data.y, self.standardize, self.fit_intercept, weights=data.weights)
+        # Any NaN or infinity shows in the moments, unless a weight of 0 leaves its row out.
+        data = self._validate(X, y, sample_weight, scan=sample_weight is not None).counted()
+        try:
+            problems = StackedProblems.of_rows(
+                data.X, data.y, self.standardize, self.fit_intercept, weights=data.weights
+            )
+        except Refusal:
+            assert_all_finite(data.X, estimator_name=type(self).__name__, input_name="X")
+            raise
         return data, problems, self._roles(problems, [data])
 
 

@@ -14,7 +14,7 @@ from regression.estimators.directed import CrossValidatedModel, DirectedModel, R
 from regression.inputs.clean import new_rows
 from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions
 from regression.inputs.labels import column_places
-from regression.solvers.fused import fused_path
+from regression.solvers.fused import fused_path, total_variation_path
 from regression.solvers.least_squares import Array, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
 from regression.solvers.tuning import PathSolver
@@ -183,10 +183,12 @@ class TotalVariation(_PenalizedRegressor):
 
     def _solver(self) -> DirectedSolver:
         p, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
-        labels = self.order.keys() if self.order is not None and hasattr(self.order, "keys") else ()
+        if self.order is None:
+            return total_variation_path
+        labels = self.order.keys() if hasattr(self.order, "keys") else ()
         if any(isinstance(label, str) for label in labels):
             raise Refusal("order must be a list of the columns, not a value for each name")
-        listed = range(p) if self.order is None else np.ravel(np.asarray(self.order, object))
+        listed = np.ravel(np.asarray(self.order, object))
         return partial(fused_path, chain=column_places("order", listed, p, names))
 
 

@@ -72,8 +72,8 @@ class _LogisticModel(ClassifierMixin, DirectedModel):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
-        data = super()._validate(X, y, sample_weight)
+    def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, scan: bool = True) -> TrainingSet:
+        data = super()._validate(X, y, sample_weight, scan)
         check_size(data.X)
         return data
 

@@ -14,11 +14,14 @@ from regression.solvers.least_squares import Array
 
 
 def training_arrays(
-    model: BaseEstimator, X: Any, y: Any, y_numeric: bool = True, least_rows: int = 1
+    model: BaseEstimator, X: Any, y: Any, y_numeric: bool = True, least_rows: int = 1, scan: bool = True
 ) -> tuple[Array, Any]:
-    """scikit-learn's `validate_data` for `fit`: X as dense doubles, and y as an array of its own type."""
+    """scikit-learn's `validate_data` for `fit`: X as dense doubles, and y as an array of its own type.
+
+    Without `scan`, X may still hold NaN or infinity. That spares a pass over it, for a caller who will notice them.
+    """
     X = as_dense(X)
-    clean = clean_arrays(X, y)
+    clean = clean_arrays(X, y, scan)
     if clean is None or len(clean[0]) < least_rows:
         return validate_data(model, X, y, dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows)
     if isinstance(X, np.ndarray):
@@ -31,26 +34,28 @@ def training_arrays(
 
 def new_rows(model: BaseEstimator, X: Any) -> Any:
     """scikit-learn's `validate_data` for `predict`: X as an array of floats, or a sparse matrix."""
-    if hasattr(model, "coef_") and _holds_plain_numbers(X) and X.shape[1:] == (model.n_features_in_,) and len(X):
-        names = getattr(model, "feature_names_in_", None)
-        if column_names(X) == (None if names is None else names.tolist()) and (
-            names is not None or type(X) is np.ndarray
-        ):
-            rows = X if type(X) is np.ndarray and X.dtype == np.float32 else _as_doubles(X)
-            if _is_finite(rows):
-                return rows
+    if hasattr(model, "coef_") and _holds_plain_numbers(X) and X.size and _has_the_fitted_columns(model, X):
+        rows = X if type(X) is np.ndarray and X.dtype == np.float32 else _as_doubles(X)
+        if _is_finite(rows):
+            return rows
     check_is_fitted(model, "coef_")
     return validate_data(model, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
 
 
-def clean_arrays(X: Any, y: Any) -> tuple[Array, Array] | None:
-    """X and y as doubles, if they are a table and a column of finite numbers. Otherwise None."""
+def clean_arrays(X: Any, y: Any, scan: bool = True) -> tuple[Array, Array] | None:
+    """X and y as doubles, if they are a table and a column of finite numbers. Otherwise None. See above for `scan`."""
     if not (_holds_plain_numbers(X) and _holds_plain_numbers(y)):
         return None
     if X.ndim != 2 or 0 in X.shape or y.shape != X.shape[:1]:
         return None
     X, y = _as_doubles(X), _as_doubles(y)
-    return (X, y) if _is_finite(X) and _is_finite(y) else None
+    return (X, y) if _is_finite(y) and (not scan or _is_finite(X)) else None
+
+
+def _has_the_fitted_columns(model: BaseEstimator, X: Any) -> bool:
+    if hasattr(model, "feature_names_in_"):
+        return column_names(X) == model.feature_names_in_.tolist()
+    return type(X) is np.ndarray and X.shape[1:] == (model.n_features_in_,)
 
 
 def _is_finite(values: Array) -> bool:

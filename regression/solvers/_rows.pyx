@@ -233,3 +233,44 @@ def gather(
         if place == length - 1:
             return i + 1, fold
     return n, -1
+
+
+def centre_rows(const double[:, :] X, const double[:] y, const double[:] weights):
+    """[X, y] about its weighted mean, each row times the root of its weight.
+
+    Gives those rows, the mean, and for each column the sum of its squares and that of its products with the last.
+    """
+    cdef Py_ssize_t i, j, n = X.shape[0], p = X.shape[1]
+    rows, sums = np.empty((n, p + 1)), np.zeros((4, p + 1))
+    cdef double[:, ::1] centred = rows, work = sums
+    cdef double* origin = &work[0, 0]
+    cdef double* shift = &work[1, 0]
+    cdef double* squares = &work[2, 0]
+    cdef double* products = &work[3, 0]
+    cdef const double* row
+    cdef double* out
+    cdef double weight, root, last, count = 0
+    with nogil:
+        # mean = origin + shift. Measuring from the first row makes a constant column exactly zero.
+        for j in range(p):
+            origin[j] = X[0, j]
+        origin[p] = y[0]
+        for i in range(n):
+            out, weight = &centred[i, 0], weights[i]
+            row = row_of(X, i, out)
+            for j in range(p):
+                out[j] = row[j] - origin[j]
+                shift[j] += weight * out[j]
+            out[p] = y[i] - origin[p]
+            shift[p] += weight * out[p]
+            count += weight
+        for j in range(p + 1):
+            shift[j] /= count
+        for i in range(n):
+            out, root = &centred[i, 0], sqrt(weights[i])
+            last = (out[p] - shift[p]) * root
+            for j in range(p + 1):
+                out[j] = (out[j] - shift[j]) * root
+                squares[j] += out[j] * out[j]
+                products[j] += out[j] * last
+    return rows, sums[0] + sums[1], sums[2], sums[3]

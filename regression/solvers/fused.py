@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from regression.solvers._fusion import FusionSolver
+from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
 from regression.solvers.tuning import grid_below
@@ -32,7 +32,7 @@ def fused_path(
         columns = np.concatenate([joined if len(joined) else [0], alone])
         flips = np.concatenate([u[k, joined] if len(joined) else [0], np.ones(len(alone))])
         matrix, xy = _directed_matrix(problems, k, columns, flips), problems.xy[k, columns] * flips
-        solver = FusionSolver(matrix, problems.wide, xy, len(columns) - len(alone), chain is None, rounding)
+        solver = kernel.FusionSolver(matrix, problems.wide, xy, len(columns) - len(alone), chain is None, rounding)
         tolerance = 1e-5 * np.sqrt(rounding * abs(problems.yy[k]))  # about 1e-12 |X| |y|
         path = np.empty((len(penalized), len(columns)))
         converged = True

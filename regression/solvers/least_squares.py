@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from regression.errors import Refusal
-from regression.solvers._rows import gather
+from regression.solvers._rows import centre_rows, gather
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -58,8 +58,9 @@ class Moments(NamedTuple):
         while full >= 0:
             block = blocks[full]
             sums[full] += block.T @ block
-            block.fill(0)
             row, full = gather(X, y, weights, fold_of, row, origins, counts, blocks)
+        if n >= length:  # a block may still hold rows from when it was last full
+            blocks[np.arange(length) >= counts[:, None] % length] = 0
         sums += blocks.mT @ blocks
         # mean = origin + total / n, and scatter = products - total total' / n
         count, total = sums[:, -1, -1], sums[:, -1, :-1]
@@ -94,6 +95,7 @@ class StackedProblems:
     signs: Array  # (K, p) of each column's correlation with y; +1 where there is none
     xy: Array  # (K, p) X'y
     yy: Array  # (K,) y'y
+    column_squares: Array  # (K, p) the diagonal of X'X
     matrix: Array  # X'X as (K, p, p), or if `wide`, [X, y] as (1, n, p + 1)
     wide: bool
     centred: bool  # whether an intercept is fitted
@@ -110,8 +112,8 @@ class StackedProblems:
         products = scatter if fit_intercept else moments.about(centre)
         # Scaling column j by s_j turns X'X into s_i s_j (X'X)_ij, and X'y into s_j (X'y)_j.
         gram = products[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
-        xy, yy = products[:, -1, :-1] * scale, products[:, -1, -1]
-        return cls(count, centre, scale, signs, xy, yy, gram, wide=False, centred=fit_intercept, first=first)
+        xy, yy, squares = products[:, -1, :-1] * scale, products[:, -1, -1], gram.diagonal(axis1=1, axis2=2).copy()
+        return cls(count, centre, scale, signs, xy, yy, squares, gram, wide=False, centred=fit_intercept, first=first)
 
     @classmethod
     @quiet_overflow
@@ -121,30 +123,24 @@ class StackedProblems:
         """A row counts as many times as its weight, which must be above 0."""
         if not is_wide(X):
             return cls.of_moments(Moments.of_folds(X, y, None, weights), standardize, fit_intercept, first)
-        rows = np.column_stack([X, y])[None]
-        origin = rows[:, 0].copy()  # as in `Moments.of_folds`
-        rows -= origin
-        count = np.array([len(y) if weights is None else weights.sum()], float)
-        shift = rows.mean(axis=1) if weights is None else weights @ rows / count
-        rows -= shift
-        mean, roots = origin + shift, 1.0 if weights is None else np.sqrt(weights)[:, None]
-        if weights is not None:
-            rows *= roots
-        squares = np.einsum("kij,kij->kj", rows, rows)
-        covariances = rows[0, :, -1] @ rows[:, :, :-1]
-        centre, scale, signs = _centre_scale_and_signs(count, mean, squares, covariances, standardize, fit_intercept)
-        if not fit_intercept:
-            rows += roots * mean
-        rows[:, :, :-1] *= scale
-        products = rows[0, :, -1] @ rows  # y'[X, y]
-        xy, yy = products[:, :-1], products[:, -1]
-        return cls(count, centre, scale, signs, xy, yy, rows, wide=True, centred=fit_intercept, first=first)
+        weights = np.ones(len(y)) if weights is None else weights
+        count = weights.sum(keepdims=True)
+        rows, mean, squares, products = (each[None] for each in centre_rows(X, y, weights))
+        centre, scale, signs = _centre_scale_and_signs(
+            count, mean, squares, products[:, :-1], standardize, fit_intercept
+        )
+        if not fit_intercept:  # as in `Moments.about`
+            rows += np.sqrt(weights)[:, None] * mean
+            squares, products = squares + count * mean**2, products + count * mean * mean[:, -1:]
+        rows *= np.append(scale, 1)
+        xy, yy, squares = products[:, :-1] * scale, products[:, -1], squares[:, :-1] * scale * scale
+        return cls(count, centre, scale, signs, xy, yy, squares, rows, wide=True, centred=fit_intercept, first=first)
 
     def single(self, k: int) -> Self:
         """The kth problem alone."""
         if len(self.count) == 1:
             return self
-        stacked = ("count", "centre", "scale", "signs", "xy", "yy", "matrix")
+        stacked = ("count", "centre", "scale", "signs", "xy", "yy", "column_squares", "matrix")
         return replace(self, first=self.first + k, **{name: getattr(self, name)[k : k + 1] for name in stacked})
 
     def directions(self, given: Signs) -> Array:
@@ -187,14 +183,6 @@ class StackedProblems:
         if self.wide:
             return weights @ self.matrix[:, :, :-1].mT @ self.matrix[:, :, :-1]
         return weights @ self.matrix
-
-    @cached_property
-    def column_squares(self) -> Array:
-        """(K, p) the diagonal of X'X."""
-        if not self.wide:
-            return self.matrix.diagonal(axis1=1, axis2=2).copy()
-        X = self.matrix[:, :, :-1]
-        return np.einsum("kij,kij->kj", X, X)
 
     @cached_property
     def rounding(self) -> Array:

@@ -18,8 +18,7 @@ ENDLESS = 1e290  # a penalty as good as any larger, that cannot overflow
 def equal_weights(problems: StackedProblems, directions: Signs = None) -> Array:
     """(K, p): the directions, times the least-squares weight of the sum of the directed columns."""
     u = problems.directions(directions)
-    _, inverse = _common_column(problems, u)
-    return u * np.vecdot(u, problems.xy)[:, None] * inverse
+    return u * np.vecdot(u, problems.xy)[:, None] * _common_column(problems, u)[1]
 
 
 def stew_path(problems: StackedProblems, alphas: Array | None, directions: Signs = None) -> tuple[Array, Array]:
@@ -33,40 +32,45 @@ def ridge_path(problems: StackedProblems, alphas: Array | None) -> tuple[Array, 
 
 
 def _common_column(problems: StackedProblems, u: Array) -> tuple[Array, Array]:
-    """X'c and 1 / c'c for the column c = Xu. The latter is 0 where the directed columns cancel."""
-    products = problems.times_gram(u[:, None])[:, 0]
-    squares = np.vecdot(u, products)
-    return products, 1 / np.where(squares > problems.rounding, squares, np.inf)[:, None]
+    """For the column c = Xu: X'c, or if the problem is wide c itself. And 1 / c'c, or 0 where the columns cancel."""
+    if problems.wide:
+        image = (problems.matrix[:, :, :-1] @ u[:, :, None])[:, :, 0]
+    else:
+        image = problems.times_gram(u[:, None])[:, 0]
+    squares = np.vecdot(image if problems.wide else u, image)
+    return image, 1 / np.where(squares > problems.rounding, squares, np.inf)[:, None]
 
 
 def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple: Array) -> tuple[Array, Array]:
-    products, inverse = _common_column(problems, u)
-    slopes = products * inverse  # of each column on the common column
+    image, inverse = _common_column(problems, u)
     common = np.vecdot(u, problems.xy)[:, None] * inverse
     # The ridge regression on what the common column c leaves: (gram + multiple x alpha I) x = target, and d = x.
+    # `slopes` says how much of the common weight each entry of x stands in for.
     if problems.wide:
         # The same in the space of the rows, where d = X'x. With R = I - cc' / c'c, gram is R XX' R and target R y.
-        X, y = problems.matrix[:, :, :-1], problems.matrix[:, :, -1:]
-        column = X @ u[:, :, None]
+        X, y, column = problems.matrix[:, :, :-1], problems.matrix[:, :, -1:], image[:, :, None]
         gram = X @ X.mT
-        gram -= (gram @ column * inverse) * column.mT
+        slopes = gram @ column * inverse
+        gram -= slopes * column.mT
         gram -= column * (column.mT @ gram * inverse)
         target = y - common * column
     else:
-        gram = problems.matrix - products[:, :, None] * slopes[:, None]
-        target = (problems.xy - common * products)[:, :, None]
+        slopes = (image * inverse)[:, :, None]
+        gram = problems.matrix - image[:, :, None] * slopes.mT
+        target = (problems.xy - common * image)[:, :, None]
 
-    def weights_along(vectors: Array) -> Array:
-        """(K, m, p) the d of each x, less the part of the common weight that it stands in for. Reuses `vectors`."""
+    def weights_of(x: Array) -> Array:
+        """(K, L, p) for each x: its d, and the common weight less the part that d stands in for."""
         if problems.wide:
-            vectors = (vectors - (vectors @ column * inverse) * column.mT) @ X
-        vectors -= (vectors @ slopes[:, :, None]) * u[:, None]
-        return vectors
+            x = x - (x @ column * inverse) * column.mT
+        weights = x @ X if problems.wide else x
+        weights += (common[:, None] - x @ slopes) * u[:, None]
+        return weights
 
     if alphas is not None and len(alphas) == 1 and alphas[0] > CLEAR_OF_ROUNDING * (problems.rounding / multiple).max():
         # One such penalty needs no eigenvectors.
         np.einsum("kii->ki", gram)[:] += multiple[:, None] * np.minimum(alphas, ENDLESS)
-        return alphas, weights_along(np.linalg.solve(gram, target).mT) + (common * u)[:, None]
+        return alphas, weights_of(np.linalg.solve(gram, target).mT)
     values, vectors = np.linalg.eigh(gram)
     # Leaving out the null space makes alpha = 0 the limit of small penalties, even if least squares has many answers.
     values = np.where(values > problems.rounding[:, None], values, np.inf)
@@ -75,10 +79,7 @@ def _shrink(problems: StackedProblems, alphas: Array | None, u: Array, multiple:
     # x = sum_i v_i (v_i . target) / (value_i + multiple x alpha), over the eigenvectors v_i
     ridges = multiple[:, None, None] * np.minimum(alphas, ENDLESS)
     amounts = (vectors.mT @ target / (values[:, :, None] + ridges)).mT  # (K, L, components)
-    # `weights_along` is linear, so it goes to the smaller array.
-    weights = weights_along(amounts @ vectors.mT) if problems.wide else amounts @ weights_along(vectors.mT)
-    weights += (common * u)[:, None]
-    return alphas, weights
+    return alphas, weights_of(amounts @ vectors.mT)
 
 
 def _grid(values: Array) -> Array:

@@ -35,8 +35,8 @@ class Partialled(NamedTuple):
         root = vectors / np.sqrt(np.where(values > problems.rounding[:, None], values, np.inf))[:, None]
         explained = root.mT @ products  # [X, y] in an orthonormal basis of W
         slopes, of_x, of_y = root @ explained, explained[:, :, :-1], explained[:, :, -1:]
-        squares = problems.column_squares
-        live = squares - (of_x**2).sum(axis=1) > NEGLIGIBLE_SHARE * squares
+        squares = problems.column_squares - (of_x**2).sum(axis=1)
+        live = squares > NEGLIGIBLE_SHARE * problems.column_squares
         live[:, columns] = False
         if problems.wide:
             matrix = problems.matrix - problems.matrix[:, :, columns] @ slopes
@@ -48,6 +48,7 @@ class Partialled(NamedTuple):
             scale=problems.scale * live,
             xy=(problems.xy - (of_x * of_y).sum(axis=1)) * live,
             yy=np.maximum(problems.yy - (of_y**2).sum(axis=(1, 2)), 0),
+            column_squares=squares * live,
             matrix=matrix,
             first=0,
             inherited_rounding=problems.rounding,

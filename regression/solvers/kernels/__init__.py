@@ -1,4 +1,4 @@
-"""The compiled solvers of the logits and the lasso, and the one place in `regression` that picks an instruction set."""
+"""The compiled solvers of the logits, the lasso and fused weights, and the choice of their instruction set."""
 
 import importlib
 import os

@@ -39,3 +39,27 @@ def test_the_names_are_those_of_the_last_fit():
     model = STEW().fit(FRAME, Y)
     assert list(model.feature_names_in_) == list(FRAME) and model.n_features_in_ == 3
     assert not hasattr(model.fit(FRAME.to_numpy(float), Y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("shape", [(9, 3), (5, 70)])
+@pytest.mark.parametrize("row", [0, 4])
+@pytest.mark.parametrize("weights", [False, True])
+@pytest.mark.parametrize(("cell", "message"), [(np.nan, "X contains NaN"), (-np.inf, "X contains infinity")])
+def test_a_cell_that_is_not_finite_is_named_as_such(shape, row, weights, cell, message):
+    X, y = np.random.default_rng(0).normal(size=shape), np.arange(shape[0])
+    model = STEW().fit(X, y)
+    X[row, 1] = cell
+    with pytest.raises(ValueError, match=message):
+        model.predict(X)
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, y, sample_weight=y != row if weights else None)
+
+
+def test_new_rows_must_have_the_fitted_columns():
+    model = STEW().fit(FRAME, Y)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(FRAME.iloc[:, ::-1])
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        assert_array_equal(model.predict(FRAME.to_numpy(float)), model.predict(FRAME))
+    with pytest.raises(ValueError, match="has 2 features"):
+        model.fit(FRAME.to_numpy(float), Y).predict(np.ones((1, 2)))

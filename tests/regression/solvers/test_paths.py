@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from regression_cases import random_problem, reference_case
+from scipy.optimize import linprog
 from sklearn.linear_model import ElasticNetCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit
 
 from regression.solvers.folds import assign_folds
+from regression.solvers.fused import total_variation_path
 from regression.solvers.lasso import NetPenalty, lasso_paths
 from regression.solvers.least_squares import StackedProblems
 from regression.solvers.quadratic import ridge_path
@@ -64,3 +66,17 @@ def test_a_lasso_path_takes_repeated_penalties_and_ends_at_least_squares():
     weights = lasso_paths(problems, np.array([[0, 0.1, 0.5, 0.5]]), [NetPenalty()], tolerance=1e-14)[1][0, 0]
     assert_allclose(weights[0], np.linalg.lstsq(X, y - y.mean())[0], atol=1e-5)
     assert_allclose(weights[2], weights[3], atol=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e-8])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slight_penalty_on_a_wide_table_gives_the_exact_fit_of_least_variation(seed, alpha):
+    X, y = np.hsplit(np.random.default_rng(seed).normal(size=(25, 301)), [300])
+    _, weights = total_variation_path(
+        StackedProblems.of_rows(X, y[:, 0], False, False), np.array([alpha]), np.ones(300)
+    )
+    # As a linear program, in a common level and the rises and falls between neighbours.
+    lifted, costs = X[:, ::-1].cumsum(axis=1), np.r_[np.ones(299), 0]
+    least = linprog(np.r_[costs, costs], A_eq=np.hstack([lifted, -lifted]), b_eq=y[:, 0]).fun
+    assert abs(np.diff(weights[0, 0])).sum() == pytest.approx(least, rel=1e-3)
+    np.testing.assert_allclose(X @ weights[0, 0], y[:, 0], atol=1e-3)

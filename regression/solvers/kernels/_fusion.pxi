@@ -1,27 +1,29 @@
-"""An exact solver for penalties that are sums of absolute differences between weights.
-
-Lay the weights out in a row: in the chain's order for total variation, or by rising value when all pairs are
-penalized. They are then a common level plus *steps*, each of which lifts every weight from some place on:
-
-    weights   2 2 5 5 5 6   =   2 x (1 1 1 1 1 1)  +  3 x (0 0 1 1 1 1)  +  1 x (0 0 0 0 0 1)
-
-The penalty is linear in the steps' heights: a step costs its height for each penalized pair that it separates. So this
-is non-negative least squares, and Lawson and Hanson's method applies. Fit the present steps, drop any whose height
-reaches zero, add the one that would help most, and repeat. Weights with no step between them are exactly equal.
-
-Weights of unknown direction come last in the row, and stand *alone*: each has a step of its own, from zero.
-"""
+# An exact solver for penalties that are sums of absolute differences between weights.
+#
+# Lay the weights out in a row: in the chain's order for total variation, or by rising value when all pairs are
+# penalized. They are then a common level plus *steps*, each of which lifts every weight from some place on:
+#
+#     weights   2 2 5 5 5 6   =   2 x (1 1 1 1 1 1)  +  3 x (0 0 1 1 1 1)  +  1 x (0 0 0 0 0 1)
+#
+# The penalty is linear in the steps' heights: a step costs its height for each penalized pair that it separates. So
+# this is non-negative least squares, and Lawson and Hanson's method applies. Fit the present steps, drop any whose
+# height reaches zero, add the one that would help most, and repeat. Weights with no step between them are equal.
+#
+# Weights of unknown direction come last in the row, and stand *alone*: each has a step of its own, from zero.
 
 import numpy as np
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fabs, hypot, sqrt
+from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 ENTRY = np.dtype([("pull", np.float64), ("column", np.intp)], align=True)
 cdef Py_ssize_t MOST_OFFERS = 24  # that are tried after one measurement
 cdef double STALE = 0.5  # an offer that has kept less than this share of its gain is passed over
+cdef double DESCENT = 0.3  # the penalty of one stage, as a share of the last
+cdef double NEARLY = 1.1  # a stage is done when no step would gain at this multiple of its penalty
 
 
 cdef struct Entry:
@@ -52,6 +54,7 @@ cdef inline void add_multiple(double* to, double multiple, const double* values,
         to[i] += multiple * values[i]
 
 
+@cython.final
 cdef class FusionSolver:
     """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.
 
@@ -77,6 +80,7 @@ cdef class FusionSolver:
     cdef Py_ssize_t p, length, joined, steps  # `length` is that of an image
     cdef bint all_pairs
     cdef double rounding
+    cdef double stage  # the penalty that is being solved for
 
     def __init__(self, matrix, bint wide, const double[::1] xy, Py_ssize_t joined, bint all_pairs, double rounding):
         self.matrix, self.wide_matrix, self.xy = matrix, matrix if wide else None, xy
@@ -84,6 +88,7 @@ cdef class FusionSolver:
         self.joined, self.all_pairs, self.rounding = joined, all_pairs, rounding
         if not 1 <= joined <= self.p == self.matrix.shape[0] or not self.length or not (wide or self.length == self.p):
             raise ValueError("there must be a joined weight, and a row of the matrix for each weight")
+        self.stage = INFINITY
         room = min(self.p, self.length + 16)
         self.tail, self.jump = np.zeros((2, self.p))
         self.height, self.sign, self.slope, self.move = np.zeros((4, room))
@@ -98,18 +103,27 @@ cdef class FusionSolver:
         self.add_step(0, 1)
 
     def solve(self, double alpha, double tolerance, double[::1] out):
-        """Write the weights to `out`. Returns whether no step could gain more than `tolerance` for its height."""
+        """Write the weights to `out`. Returns whether no step could gain more than `tolerance` for its height.
+
+        A wide problem comes down to alpha in stages. Begun at a small penalty, it would use up its few degrees of
+        freedom on the wrong steps, and then have to exchange them one by one.
+        """
         cdef Py_ssize_t i, offered, refinements = 0
-        cdef double worst, least_gain
+        cdef double worst, least_gain, holding
         if out.shape[0] != self.p:
             raise ValueError("out must have one entry for each column")
+        self.stage = alpha if self.wide_matrix is None else max(self.stage, alpha)
         for _ in range(1000 + 200 * self.p):
             PyErr_CheckSignals()
             self.measure()
+            if self.stage > alpha:
+                holding = self.holding_penalty()
+                if holding <= NEARLY * self.stage:
+                    self.stage, refinements = max(alpha, DESCENT * min(self.stage, holding)), 0
             # slope = sign x (the pull on the weights that the step lifts) - alpha / 2 x cost. At the best heights, 0.
             worst = 0
             for i in range(self.steps):
-                self.slope[i] = self.sign[i] * self.tail[self.place[i]] - alpha / 2 * self.cost(self.place[i])
+                self.slope[i] = self.sign[i] * self.tail[self.place[i]] - self.stage / 2 * self.cost(self.place[i])
                 worst = max(worst, fabs(self.slope[i]))
             if worst > tolerance and refinements < 4:
                 refinements += 1
@@ -117,16 +131,27 @@ cdef class FusionSolver:
                 continue
             # What refinement cannot remove is rounding error, and a new step must stand out from it.
             refinements, least_gain = 0, max(tolerance, 4 * worst)
-            offered = self.list_offers(alpha, least_gain)
+            offered = self.list_offers(self.stage, least_gain)
             if offered == 0 or self.steps == self.place.shape[0]:
-                self.write_weights(out)
-                return offered == 0
+                if self.stage == alpha:
+                    self.write_weights(out)
+                    return offered == 0
+                self.stage = alpha
+                continue
             # Measuring a wide matrix takes a pass over it all, so one measurement serves several steps.
             for i in range(1 if self.wide_matrix is None else min(offered, MOST_OFFERS)):
                 if self.steps < self.place.shape[0]:
-                    self.take_offer(self.offers[i].column, alpha, least_gain, stale=i > 0)
+                    self.take_offer(self.offers[i].column, self.stage, least_gain, stale=i > 0)
         self.write_weights(out)
         return False
+
+    cdef double holding_penalty(self) noexcept:
+        """The least alpha at which no step would gain by rising."""
+        cdef Py_ssize_t place
+        cdef double penalty = 0
+        for place in range(1, self.p):
+            penalty = max(penalty, 2 * self.gain(place, 0) / self.cost(place))
+        return penalty
 
     cdef void take_offer(self, Py_ssize_t place, double alpha, double least_gain, bint stale):
         """Add a step and fit the heights. If the weights have moved since `measure`, only if it still gains enough."""
@@ -272,10 +297,12 @@ cdef class FusionSolver:
         self.steps += 1
 
     cdef void substitute_forward(self, double* vector) noexcept:
-        """vector = L^-1 vector"""
-        cdef Py_ssize_t i
-        for i in range(self.steps):
-            vector[i] = (vector[i] - dot(&self.factor[i, 0], vector, i)) / self.factor[i, i]
+        """vector = L^-1 vector. Its leading zeros stay, and mostly only the newest step has a slope."""
+        cdef Py_ssize_t i, first = 0
+        while first < self.steps and vector[first] == 0:
+            first += 1
+        for i in range(first, self.steps):
+            vector[i] = (vector[i] - dot(&self.factor[i, first], vector + first, i - first)) / self.factor[i, i]
 
     cdef void fit_heights(self) noexcept:
         """Take a Newton step. Where a height would pass zero, stop there, drop that step, and go on."""
