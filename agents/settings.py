@@ -11,6 +11,8 @@ from regression.errors import Refusal
 from tetris_gym.features import Features
 from tetris_gym.players import name_of
 
+PRECISION = 0.1  # by default, of the estimates that score a learner
+
 
 @dataclass(frozen=True)
 class Within:

@@ -6,6 +6,7 @@ its columns, so that mean imputation replaces it by the levels' shares.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,9 @@ def find_levels(frame: pd.DataFrame) -> dict[str, list[str]]:
         Each such column's different texts, sorted, by its name.
     """
     levels = {
-        str(name): sorted(column.dropna().astype(str).unique())
-        for name, column in frame.items()
-        if not pd.api.types.is_numeric_dtype(column)
+        str(name): sorted(frame.iloc[:, place].dropna().astype(str).unique())
+        for place, (name, dtype) in enumerate(frame.dtypes.items())
+        if not pd.api.types.is_numeric_dtype(dtype)
     }
     for name, found in levels.items():
         if len(found) > MAX_LEVELS:
@@ -47,16 +48,19 @@ def encode(frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> tuple[ND
         matrix: The numbers, with NaN for missing cells.
         names: The names of the matrix's columns.
     """
+    labels = list(map(str, frame.columns))
     blocks, names = [np.empty((len(frame), 0))], []
-    for label, column in frame.items():
-        name = str(label)
-        if name in levels:
-            blocks.append(_indicators(name, column, levels[name]))
-            names += [f"{name}={level}" for level in levels[name][1:]]
+    for is_category, run in groupby(range(len(labels)), key=lambda place: labels[place] in levels):
+        places = list(run)
+        if is_category:
+            for place in places:
+                name = labels[place]
+                blocks.append(_indicators(name, frame.iloc[:, place], levels[name]))
+                names += [f"{name}={level}" for level in levels[name][1:]]
         else:
-            blocks.append(column.to_numpy(dtype=np.float64, na_value=np.nan)[:, None])
-            names.append(name)
-    return np.hstack(blocks), names
+            blocks.append(frame.iloc[:, places[0] : places[-1] + 1].to_numpy(dtype=np.float64, na_value=np.nan))
+            names += [labels[place] for place in places]
+    return np.concatenate(blocks, axis=1, out=np.empty((len(frame), len(names)))), names
 
 
 def _indicators(name: str, column: pd.Series, levels: Sequence[str]) -> NDArray[np.float64]:

@@ -32,6 +32,7 @@ Scoring = Literal["error", "log_loss"]
 MAX_PREDICTORS = 1000
 MAX_MAGNITUDE = 1e50
 VANISHING_RIDGE = 1e-10  # per squared typical size of a column's differences within a set
+TRACE = 1e-25  # of a column's reach. A smaller difference comes from a share of next to nothing, and counts as 0
 # The last Newton step moves no utility by more than this, and leaves an error of about its square.
 FIT_TOLERANCE, FOLD_TOLERANCE = 1e-6, 5e-2
 
@@ -97,7 +98,8 @@ class ChoiceSets:
         reach = np.maximum(Z.max(axis=0), -Z.min(axis=0))
         varies = reach > 1 / MAX_MAGNITUDE
         # A geometric mean, which a few cells such as a price of 999999 cannot inflate.
-        exponent = np.frexp(Z)[1].sum(axis=0) // np.maximum(np.count_nonzero(Z, axis=0), 1)
+        counted = np.abs(Z) > TRACE * reach
+        exponent = (np.frexp(Z)[1] * counted).sum(axis=0) // np.maximum(counted.sum(axis=0), 1)
         typical = np.maximum(np.ldexp(1.0, exponent - 1), 1e-9 * reach)
         least = typical[varies].min() if varies.any() else 1.0
         self._ridge = VANISHING_RIDGE * np.where(varies, typical, least) ** 2

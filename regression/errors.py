@@ -1,5 +1,7 @@
 """Our own refusals. A command shows one as a line of text, and any other exception with its traceback."""
 
+import warnings
+
 
 class Refusal(ValueError):
     """Input that cannot be used, with a message that names the cause."""
@@ -15,3 +17,10 @@ class MissingExtra(ImportError):
 
 def is_refusal(error: BaseException) -> bool:
     return getattr(error, "is_refusal", False)
+
+
+def warn_unconverged(message: str) -> None:
+    """scikit-learn's own warning. It takes longer to import than most commands take to run, so that waits till now."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)

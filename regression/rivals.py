@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_X_y
 
 from regression.errors import Refusal
 from regression.inputs.directions import DEFAULT_DIRECTIONS, Directions, is_learned, resolve_directions
@@ -239,15 +238,26 @@ def cross_validated_log_losses(
 
 def _checked(X: Array, y: Array, groups: ArrayLike | None, weights: ArrayLike | None) -> TrainingSet:
     check_row_labels(X, y=y, groups=groups, weights=weights)
-    X, y = check_X_y(
-        as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3
-    )
+    if not _need_no_checks(X, y):
+        from sklearn.utils import check_X_y  # which takes longer to import than a small table takes to fit
+
+        X, y = check_X_y(
+            as_dense(X), y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=3
+        )
     group_of = None if groups is None else number_groups(groups, len(y))[1]
     counts = None if weights is None else as_counts(checked_weights(weights, len(y)))
     data = TrainingSet(X, y.astype(np.float64), group_of, counts).counted()
     if data.groups is not None and len(np.unique(data.groups)) < 3:
         raise Refusal("comparing methods needs at least 3 groups")
     return data
+
+
+def _need_no_checks(X: Array, y: Array) -> bool:
+    """Whether they are arrays of doubles, of shapes that match, with at least 3 rows and nothing infinite."""
+    if not all(type(each) is np.ndarray and each.dtype == np.float64 for each in (X, y)):
+        return False
+    has_shape = X.ndim == 2 and y.shape == X.shape[:1] and len(y) >= 3 and X.size > 0
+    return has_shape and bool(np.isfinite(y).all()) and not np.isinf(X).any()
 
 
 def _held_out(

@@ -2,9 +2,8 @@
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agents import comparison
-from agents.commands.lineup import chosen_agent
 from agents.commands.options import (
     NO_KEY_OPTIONS,
     NO_RULE_OPTIONS,
@@ -18,12 +17,13 @@ from agents.commands.options import (
     TensorBoard,
     chosen_rules,
 )
-from agents.reports.tables import caption, cells
-from agents.scoring import rulebook
-from agents.training.scores import PRECISION
+from agents.settings import PRECISION
 from regression.errors import Refusal
 from regression.tables.format import DEFAULT_FORMAT, TableFormat
 from regression.terminal import print_table, printable
+
+if TYPE_CHECKING:
+    from agents.comparison import Comparison
 
 DEFAULT_AGENTS = ("m-learning", "m-learning:preset=efficient", "cbmpi:states=1000")
 
@@ -59,6 +59,10 @@ def compare(
         features: For every learner that does not name its own, such as dt or bcts,mine.py:bumps.
         iterations: For every learner that does not name its own.
     """
+    from agents import comparison  # which `--help` need not wait for
+    from agents.commands.lineup import chosen_agent
+    from agents.scoring import rulebook
+
     chosen = chosen_rules(rules, rulebook.default_rules(keys.chosen()))
     shared = {name: value for name, value in (("features", features), ("iterations", iterations)) if value is not None}
     labelled: dict[str, comparison.Agent] = {}
@@ -88,7 +92,9 @@ def compare(
         print(f"In {printable(out)}: the plots calls and seconds (.png, .pdf, .svg), and comparison (.csv, .md, .tex)")
 
 
-def _print(result: comparison.Comparison) -> None:
+def _print(result: "Comparison") -> None:
+    from agents.reports.tables import caption, cells
+
     # Agents that are scored at the same iterations share a table.
     tables: dict[tuple[int, ...], list[list[str]]] = {}
     for label, curve in result.curves.items():

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from agents.commands.options import NO_KEY_OPTIONS, NO_RULE_OPTIONS, NO_RUN_OPTIONS, KeyOptions, RuleOptions, RunOptions
 from agents.commands.policies import NO_POLICY_OPTIONS, PolicyArgument, PolicyOptions, chosen_policy
-from agents.scoring import games as scoring
-from agents.scoring.statistics import without_nan
 
 
 def evaluate(
@@ -24,6 +22,9 @@ def evaluate(
     Args:
         games: The number of games.
     """
+    from agents.scoring import games as scoring  # which `--help` need not wait for
+    from agents.scoring.statistics import without_nan
+
     player, chosen = chosen_policy(policy, own, rules, keys.chosen())
     result = scoring.evaluate(player, games, rules=chosen, progress=True, **keys.keywords(), **run.keywords())
     if run.json:

@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
 from agents.commands.policies import NO_POLICY_OPTIONS, PolicyArgument, PolicyOptions, chosen_policy
-from agents.scoring import exact
 
 
 def solve(
@@ -23,6 +22,8 @@ def solve(
     Args:
         json: Print one JSON object.
     """
+    from agents.scoring import exact  # which `--help` need not wait for
+
     player, chosen = chosen_policy(policy, own, rules)
     result = exact.solve(None if policy.lower() == "optimal" else player, rules=chosen, progress=True)
     print(json_module.dumps(result.summary()) if json else result)

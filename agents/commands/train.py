@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cyclopts import App
 
-from agents import training
 from agents.commands.learners import learner_options, made_learner
 from agents.commands.options import (
     NO_KEY_OPTIONS,
@@ -26,9 +25,7 @@ from agents.commands.options import (
 from agents.commands.own_code import load_named
 from agents.learner import Learner
 from agents.learners import LEARNERS, learner_class
-from agents.scoring import rulebook
-from agents.scoring.statistics import without_nan
-from agents.training.scores import PRECISION
+from agents.settings import PRECISION
 from regression.errors import Refusal
 from regression.terminal import print_table, printable
 from tetris_gym import Rules
@@ -61,6 +58,10 @@ def _command(settings: type[Learner]) -> Callable[..., None]:
             games: Scoring games for each final policy.
             curve_games: Scoring games at the earlier checkpoints, by default as many.
         """
+        from agents import training  # which `--help` need not wait for
+        from agents.scoring import rulebook
+        from agents.scoring.statistics import without_nan
+
         result = training.train(
             made_learner(settings, learner),
             out,

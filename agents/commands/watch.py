@@ -5,7 +5,6 @@ from typing import Annotated
 
 from agents.commands.options import NO_RULE_OPTIONS, RuleOptions
 from agents.commands.policies import NO_POLICY_OPTIONS, PolicyArgument, PolicyOptions, chosen_policy
-from agents.reports import replay
 from regression.terminal import printable
 
 
@@ -28,6 +27,8 @@ def watch(
         seed: Picks the game: the first that evaluate plays with this seed.
         max_pieces: Stop after this many pieces. A clip has 100 by default, and at most 500.
     """
+    from agents.reports import replay  # which `--help` need not wait for
+
     player, chosen = chosen_policy(policy, own, rules)
     last = replay.watch(player, gif, fps=fps, seed=seed, max_pieces=max_pieces, rules=chosen)
     saved = f"; the clip is {printable(gif)}" if gif else ""

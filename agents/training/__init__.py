@@ -3,9 +3,10 @@
 import os
 
 from agents.learner import Learner
+from agents.settings import PRECISION
 from agents.training.outcome import Training
 from agents.training.plan import Plan
-from agents.training.scores import PRECISION, Score, Terms
+from agents.training.scores import Score, Terms
 from tetris_gym import Rules
 from tetris_gym.keys.rules import KeyRules
 

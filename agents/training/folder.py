@@ -91,9 +91,9 @@ class TrainingFolder(ResultsFolder):
         figure = plot_curves({training.learner.name: training.curve}, "calls", training.curve.label)
         save_figure(self.file("curve.png"), figure)
 
-    def write_events(self, results: list[dict[str, Any]]) -> None:
-        """Also of the replications that ran elsewhere or earlier."""
-        for index, result in enumerate(results):
+    def write_events(self, results: dict[int, dict[str, Any]]) -> None:
+        """Of replications that ran elsewhere or earlier, by their indexes. One that runs here writes its own."""
+        for index, result in results.items():
             with event_file(self.file(events_name(index)), result.get("scalars", [])):
                 pass
 

@@ -92,7 +92,9 @@ class Plan:
             training = self._collect()
             self.folder.write_reports(training, self.replications.in_order())
             if self.events:
-                self.folder.write_events(self.replications.in_order())
+                written = learning if self.workers.scheduler is None else {}
+                results = self.replications.results
+                self.folder.write_events({index: results[index] for index in self.events if index not in written})
         return training
 
     def _receive(self, index: int, learned: tuple[Result, Carried | None]) -> Result:

@@ -93,6 +93,9 @@ class Replicate:
             point, details = self._checkpoint(policy, row, True, advance)
             curve = [*_before(elapsed.curve, elapsed.iteration), point]
             rows = [*_before(elapsed.scalars, elapsed.iteration), row | scalars | {"mean_lines": point["mean_lines"]}]
+            if events:
+                shown = elapsed.scalars[-1] if len(rows) == len(elapsed.scalars) else {}
+                events.add(dict(rows[-1].items() - shown.items()) | {"calls": calls})
         stored = _stored(policy)
         figures = {"cpu_seconds": elapsed.cpu_seconds, **run.figures}
         result = {"curve": curve, "policy": stored, **details, "figures": figures, "tables": run.tables}

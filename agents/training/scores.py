@@ -11,7 +11,7 @@ from agents.policies.keys import KeyPolicy, pressing_keys
 from agents.policies.linear import published
 from agents.scoring import rulebook
 from agents.scoring.games import evaluate
-from agents.settings import Within, check_settings
+from agents.settings import PRECISION, Within, check_settings
 from regression.errors import Refusal
 from regression.progress import Advance
 from tetris_gym import Rules
@@ -23,7 +23,6 @@ from tetris_gym.rules import MAX_SEED, NO_CAP, whole_number
 Score = Literal["games", "estimate"]
 Games = Annotated[int, Within(1, 1_000_000)]
 
-PRECISION = 0.1
 ESTIMATE_PIECES = 500_000_000  # for one checkpoint, unless `max_pieces` is given
 _TRIAL_GAMES = 16
 _TRIED_GAMES = 3

@@ -1,6 +1,5 @@
 """`stew-regression predict`."""
 
-import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -42,7 +41,9 @@ def predict(
     if intervals and level is None:
         level = DEFAULT_LEVEL
     predictions, missing = SavedModel.load(model).predict(file, format, level)
-    lines = (() if math.isnan(values[0]) else values for values in predictions.to_numpy().tolist())
-    sys.stdout.write(to_csv(map(printable, predictions.columns), lines))
+    sys.stdout.write(to_csv(map(printable, predictions.columns), ()))
+    # Numbers need none of the care that `to_csv` takes over text, which would be most of the command's time.
+    columns = [map(repr, column) for column in predictions.to_numpy().T.tolist()]
+    print("\n".join(["" if cells[0] == "nan" else ",".join(cells) for cells in zip(*columns, strict=True)]))
     if missing:
         print(printable(describe_imputed(missing)), file=sys.stderr)

@@ -1,10 +1,8 @@
 """Paths on which weights fuse exactly: STEW with q = 1, and total variation."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
+from regression.errors import warn_unconverged
 from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
@@ -39,7 +37,7 @@ def fused_path(
         for alpha, out in zip(alphas[penalized][::-1], path[::-1], strict=True):  # from equal weights, downward
             converged &= solver.solve(alpha, tolerance, out)
         if not converged:
-            warnings.warn("the weights are short of the optimum: try a larger alpha", ConvergenceWarning, stacklevel=2)
+            warn_unconverged("the weights are short of the optimum: try a larger alpha")
         real = slice(0 if len(joined) else 1, None)
         weights[k, penalized[:, None], columns[real]] = (path * flips)[:, real]
     return alphas, weights

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import enet_path
 
 from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
@@ -86,6 +84,9 @@ def _descend_on_rows(problems: StackedProblems, alphas: Array, nets: Sequence[Ne
 
     Where only some are held, a free column comes twice, once with each sign.
     """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import enet_path
+
     X, y = problems.matrix[0, :, :-1], problems.matrix[0, :, -1].copy()
     weights = np.empty((1, *alphas.shape, X.shape[1]))
     mean_weight = problems.count[0] / len(y)  # it divides the squares by the rows, and not by their weight

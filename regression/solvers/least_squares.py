@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import scipy  # which loads `special` on first use
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from regression.errors import Refusal
 from regression.solvers._rows import centre_rows, gather
@@ -204,7 +204,7 @@ def is_wide(X: Array) -> bool:
 def _critical_shares(freedoms: tuple[float, ...]) -> Array:
     """t^2 / freedom, for the t that is significant. NaN without freedom, so that nothing exceeds it."""
     freedom = np.array([each if each >= 1 else np.nan for each in freedoms])
-    return stdtrit(freedom, SIGNIFICANCE / 2) ** 2 / freedom
+    return scipy.special.stdtrit(freedom, SIGNIFICANCE / 2) ** 2 / freedom
 
 
 def _centre_scale_and_signs(

@@ -7,14 +7,12 @@ of that span makes the penalty diagonal, and leaves a wide table no more columns
 A `StackedProblems` of the 0/1 outcomes gives the centres, the scales, the directions and that basis.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from regression.choice_fit import FIT_TOLERANCE, FOLD_TOLERANCE, MAX_MAGNITUDE, MAX_PREDICTORS
-from regression.errors import Refusal
+from regression.errors import Refusal, warn_unconverged
 from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import NO_COLUMNS, Array, Rows, Signs, StackedProblems
 from regression.solvers.tuning import GRID_SIZE, STACK_CELLS, Folds, TrainingSet, TunedPath
@@ -144,5 +142,5 @@ def _solve(design: _Design, data: TrainingSet, rows: Rows, alphas: Array, tolera
     negated, place = np.unique(-np.minimum(alphas, MAX_MAGNITUDE), return_inverse=True)
     fits, converged = solver.path(-negated / unit, np.zeros(m))
     if not converged:
-        warnings.warn("the logistic fit did not converge: try a larger alpha", ConvergenceWarning, stacklevel=2)
+        warn_unconverged("the logistic fit did not converge: try a larger alpha")
     return fits[place]

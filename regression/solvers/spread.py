@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # which loads `special` on first use
 
 from regression.errors import Refusal
 from regression.solvers.least_squares import Array
@@ -50,5 +50,5 @@ class Spread:
         """(n, 2) the central intervals that hold this share of the probability."""
         if not isinstance(level, Real) or not 0 < level < 1:
             raise Refusal(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        reach = -stdtrit(self.freedom, (1 - float(level)) / 2) * np.sqrt(squares)
+        reach = -scipy.special.stdtrit(self.freedom, (1 - float(level)) / 2) * np.sqrt(squares)
         return np.column_stack([means - reach, means + reach])

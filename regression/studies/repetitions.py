@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `stats` on first use
 
 from regression.errors import Refusal
 from regression.methods import BAYESIAN, UNDIRECTED_BAYESIAN, ComparedMethod
@@ -84,6 +85,6 @@ def summary(errors: Mapping[str, Array]) -> Iterator[tuple[Any, ...]]:
     """Rows of `SUMMARY_COLUMNS`. The last is the share of repetitions in which STEW did better, a tie counting half."""
     for method, table in errors.items():
         for n, column, stew in zip(SIZES, table.T, errors["STEW"].T, strict=False):
-            std_error = column.std(ddof=1) / np.sqrt(len(column)) if len(column) > 1 else ""
+            std_error = scipy.stats.sem(column) if len(column) > 1 else ""
             wins = np.where(np.isclose(stew, column, rtol=1e-3, atol=0), 0.5, stew < column).mean()
             yield method, n, np.median(column), column.mean(), std_error, wins

@@ -1,13 +1,13 @@
 """A linear model of a table's columns: fitted from a table, stored as JSON, and applied to other tables by name."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from msgspec import Meta
-from scipy.special import expit
+import scipy  # which loads `special` on first use
+from msgspec import Meta, to_builtins
 
 from regression.errors import Refusal
 from regression.solvers.least_squares import Array
@@ -28,6 +28,7 @@ from regression.tables.reading.cells import MISSING_NUMBER, match_levels
 
 FORMAT, VERSION = "stew-regression-model", 2
 MAX_SPREAD_CELLS = 4_000_000  # about 110 MB of JSON
+INDENTED_CELLS = 10_000  # no one reads a larger spread, and indenting takes several times as long
 
 Number = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 Size = Annotated[float, Meta(ge=0, lt=1e300)]
@@ -82,14 +83,15 @@ class SavedModel:
     available: str | None = None  # its column of what is on offer, if it has one
 
     def save(self, path: Path) -> None:
-        stored = asdict(self)
+        stored = to_builtins(self)
         try:
             converted(stored, SavedModel)
         except Refusal as error:
             raise Refusal(
                 f"the model cannot be saved, as a number is out of range ({error}): rescale the columns"
             ) from None
-        write_json(path, FORMAT, stored, VERSION)
+        is_long = self.spread is not None and len(self.spread.amounts) * len(self.means) > INDENTED_CELLS
+        write_json(path, FORMAT, stored, VERSION, indent=None if is_long else 1)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -160,7 +162,7 @@ class SavedModel:
         missing = np.isnan(X)
         np.copyto(X, means, where=missing)
         fitted = X @ coef + self.intercept
-        columns = {f"predicted_{self.target}": expit(fitted) if self.link == "logit" else fitted}
+        columns = {f"predicted_{self.target}": scipy.special.expit(fitted) if self.link == "logit" else fitted}
         if level is not None and self.spread is not None:
             lower, upper = self.spread.intervals(X, missing, coef, means, fitted, level).T
             columns |= {f"lower_{100 * level:g}": lower, f"upper_{100 * level:g}": upper}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.stats import sem
 
 from regression.replications.folder import ResultsFolder
 from regression.solvers.least_squares import Array
@@ -183,7 +184,7 @@ def _versus(chosen: Selection, other: Selection) -> str:
     gaps = chosen.errors - other.errors
     if not gaps.any():
         return "the same"
-    mean, error = gaps.mean(), gaps.std(ddof=1) / len(gaps) ** 0.5
+    mean, error = gaps.mean(), sem(gaps)
     verdict = "not clearly different" if abs(mean) <= 2 * error else "lower" if mean < 0 else "higher"
     return f"{verdict} ({mean:+.3g} ± {error:.2g})"
 

@@ -33,6 +33,7 @@ from regression.tables.reading.text import decode, is_workbook, sheet_as_csv
 
 MAX_BYTES = 2**30
 MAX_MAGNITUDE = 1e100
+MANY_COLUMNS = 100  # more are copied into one block, or each later step of pandas would take them one by one
 
 FilePath = str | os.PathLike[str]
 
@@ -48,10 +49,10 @@ class Table:
     def settle_levels(self, part: pd.DataFrame) -> pd.DataFrame:
         """A part of `frame` that is ready to fit. Doubtful levels are refused, except in the `categories`."""
         settled = part.copy(deep=False)
-        for name, column in part.items():
+        for name, column in part.select_dtypes(exclude=float).items():
             if name in self.categories:
                 settled[name] = without_na_among_codes(column, column.dropna().unique())
-            elif column.dtype.kind != "f":
+            else:
                 check_levels(column)
         return settled
 
@@ -118,10 +119,10 @@ def load_table(
             cells = cells.drop(index=empty_lines + empty_rows)
         check_unnamed_columns(layout, cells, all_in_use=others)
 
-        found = {place: column.rename(layout.names[place]) for place, column in cells.items()}
+        found = [column for _, column in cells.set_axis(layout.names, axis=1).items()]
         values = {layout.names[i]: typed(found[i], kinds.get(i), decimal, format.missing) for i in places}
-        frame = pd.DataFrame(values, index=cells.index, copy=False)
-        labels = [column for place, column in found.items() if column.dtype.kind == "O" and place not in as_text]
+        frame = pd.DataFrame(values, index=cells.index, copy=len(values) > MANY_COLUMNS)
+        labels = [column for place, column in enumerate(found) if column.dtype.kind == "O" and place not in as_text]
         check_summaries(frame.select_dtypes(float), labels)
     unused = {name: found[place] for place, name in enumerate(layout.names) if name and name not in values}
     return Table(frame, unused, [layout.names[place] for place in as_text], empty_lines, empty_rows)

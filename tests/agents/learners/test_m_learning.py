@@ -145,6 +145,7 @@ def test_the_efficient_preset_uses_its_budget_on_high_boards_and_never_exceeds_i
     assert np.mean([(states["rows"][:, 7] > 0).mean() for states, _ in recorder.batches[20:]]) > 0.8
 
 
+@pytest.mark.filterwarnings("error")
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     st.builds(Rules, st.integers(4, 16), st.integers(4, 12), st.sampled_from(["uniform", "bag"]))

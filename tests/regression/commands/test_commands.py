@@ -160,3 +160,13 @@ def test_help_loads_nothing_heavy():
     code = "import sys, regression.cli as c; c.main(); print({'numpy', 'pandas', 'joblib'} & set(sys.modules))"
     out = subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
     assert "two-group" in out and "study" in out and out.endswith("set()\n")
+
+
+def test_a_plain_fit_and_its_predictions_load_no_library_that_they_can_do_without(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n" + "".join(f"{i},{i * i % 7},{i + i % 3}\n" for i in range(20)))
+    for line, spared in {
+        "fit t.csv --target y --out m.json": "sklearn",
+        "predict m.json t.csv": "scipy.special",
+    }.items():
+        code = f"import sys, regression.cli; assert regression.cli.main() == 0 and {spared!r} not in sys.modules"
+        subprocess.run([sys.executable, "-c", code, *line.split()], cwd=tmp_path, check=True, capture_output=True)
