@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from agents import Learner, Run, train
 from agents.learners.cbmpi import CBMPI
@@ -14,6 +17,12 @@ from agents.learners.m_learning import MLearning
 from agents.learners.ppo import PPO
 from agents.learners.value import ValueIteration
 from benchmarks.timing import Bench, Rate, Row, Yardstick, rate_of
+
+RIDGE_SCRIPT = """
+import pandas, sklearn.linear_model
+table = pandas.read_csv("table.csv")
+print(sklearn.linear_model.Ridge().fit(table.drop(columns="y"), table.y).coef_)
+"""
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -48,9 +57,20 @@ def _runs(learner: Learner, units: int = 1) -> Rate:
 def start_up_rows(bench: Bench) -> Iterator[Row]:
     def starts(program: str, *tokens: str) -> Rate:
         command = [str(Path(sys.executable).with_name(program)), *tokens]
-        return rate_of(partial(subprocess.run, command, check=True, capture_output=True), seconds=0.3)
+        return rate_of(partial(subprocess.run, command, cwd=folder, check=True, capture_output=True), seconds=0.3)
 
-    gymnasium = Yardstick("import gymnasium", starts("python", "-c", "import gymnasium"))
-    yield bench.row("Start-up", "import tetris_gym", starts("python", "-c", "import tetris_gym"), "s", gymnasium)
-    for line in ("stew-tetris --help", "stew-tetris train m-learning --help", "stew-regression --help"):
-        yield bench.row("Start-up", line, starts(*line.split()), "s", gymnasium)
+    with TemporaryDirectory() as folder:
+        table = np.random.default_rng(0).normal(size=(20, 6))
+        np.savetxt(Path(folder, "table.csv"), table, "%.4f", ",", header="a,b,c,d,e,y", comments="")
+        gymnasium = Yardstick("import gymnasium", starts("python", "-c", "import gymnasium"))
+        ridge = Yardstick("pandas and Ridge in a script", starts("python", "-c", RIDGE_SCRIPT))
+        yield bench.row("Start-up", "import tetris_gym", starts("python", "-c", "import tetris_gym"), "s", gymnasium)
+        for line, yardstick in {
+            "stew-tetris --help": gymnasium,
+            "stew-tetris train m-learning --help": gymnasium,
+            "stew-tetris evaluate bcts --games 10": gymnasium,
+            "stew-regression --help": gymnasium,
+            "stew-regression fit table.csv --target y --out model.json": ridge,
+            "stew-regression predict model.json table.csv": ridge,
+        }.items():
+            yield bench.row("Start-up", line, starts(*line.split()), "s", yardstick)

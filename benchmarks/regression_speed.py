@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from statistics import median
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, Ridge, RidgeCV
+from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +21,7 @@ from regression import (
     BayesianSTEW,
     ConditionalLogit,
     EqualWeights,
+    LogisticSTEW,
     LogisticSTEWCV,
     TotalVariation,
     two_group,
@@ -40,7 +42,7 @@ def rows(turns: int, tiny: bool = False) -> Iterator[Row]:
 
     With `tiny`, every part runs at a size that only shows that it works.
     """
-    for part in (_against_lasso_cv, _against_glum, _study, _estimators, _bayesian, _two_groups, _choices):
+    for part in (_against_lasso_cv, _against_glum, _study, _estimators, _bayesian, _logistic, _two_groups, _choices):
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             measured = list(part(turns, tiny))
@@ -133,16 +135,19 @@ def _two_groups(turns: int, tiny: bool) -> Iterator[Row]:
         data, groups = _problem(n, 12), np.arange(12) // 6
         ridge = _milliseconds(partial(two_group.GroupRidgeCV(groups).fit, *data), turns)
         yield "Two groups", f"GroupRidgeCV, {n:,} x 12", ridge, "ms", None, ""
-        bayes = _milliseconds(partial(two_group.GroupBayesianRidge(groups).fit, *data), turns)
-        yardstick = _milliseconds(partial(BayesianRidge().fit, *data), turns)
-        yield (
-            "Two groups",
-            f"GroupBayesianRidge, {n:,} x 12",
-            bayes,
-            "ms",
-            yardstick / bayes,
-            "BayesianRidge (one group)",
-        )
+        ours, theirs = two_group.GroupBayesianRidge(groups), BayesianRidge()
+        for what, job in {"": _fit, ", and predict with return_std": _fit_and_predict_with_spread}.items():
+            taken, yardstick = (_milliseconds(partial(job, model, *data), turns) for model in (ours, theirs))
+            name = f"GroupBayesianRidge, {n:,} x 12{what}"
+            yield "Two groups", name, taken, "ms", yardstick / taken, "BayesianRidge (one group)"
+
+
+def _fit(model: Any, X: Array, y: Array) -> None:
+    model.fit(X, y)
+
+
+def _fit_and_predict_with_spread(model: Any, X: Array, y: Array) -> None:
+    model.fit(X, y).predict(X, return_std=True)
 
 
 def _estimators(turns: int, tiny: bool) -> Iterator[Row]:
@@ -178,6 +183,18 @@ def _bayesian(turns: int, tiny: bool) -> Iterator[Row]:
         for known, directions in {"none": None, "all": np.ones(p)}.items():
             ours = _milliseconds(partial(BayesianSTEW(directions).fit, X, y), turns)
             yield "Estimators", f"BayesianSTEW, {known} known, {n:,} x {p:,}", ours, "ms", yardstick / ours, "STEWCV"
+
+
+def _logistic(turns: int, tiny: bool) -> Iterator[Row]:
+    """With no known direction, ours is a ridge. scikit-learn's default solver stops much further from the optimum."""
+    for n, p in [(40, 3)] if tiny else [(40, 11), (30_000, 25), (2000, 200)]:
+        X, y = _problem(n, p)
+        outcomes = y / y.std() + np.random.default_rng(1).logistic(scale=0.5, size=n) > 0
+        ours = _milliseconds(partial(LogisticSTEW().fit, X, outcomes), turns)
+        for solver in ("newton-cholesky", "lbfgs"):
+            yardstick = _milliseconds(partial(LogisticRegression(C=0.5, solver=solver).fit, X, outcomes), turns)
+            name = f"LogisticRegression, {solver}"
+            yield "Estimators", f"LogisticSTEW(), {n:,} x {p}", ours, "ms", yardstick / ours, name
 
 
 def _choices(turns: int, tiny: bool) -> Iterator[Row]:

@@ -61,7 +61,7 @@ def _has_the_fitted_columns(model: BaseEstimator, X: Any) -> bool:
 def _is_finite(values: Array) -> bool:
     """A sum of squares is finite only if all its terms are. If it overflows, scikit-learn takes a closer look."""
     if not values.flags.forc:
-        return math.isfinite(np.einsum(values, range(values.ndim), ()))
+        return math.isfinite(np.einsum("ij->" if values.ndim == 2 else "i->", values))
     flat = values.ravel("K")
     return math.isfinite(np.vdot(flat, flat))
 

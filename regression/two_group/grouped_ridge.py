@@ -69,7 +69,7 @@ class GroupedRidge:
     def _scale_ranges(self, X: Array) -> Array:
         """For each group, its columns' least and greatest sums of squares: the penalties that halve a lone weight."""
         centred = self.whole[1:, 1:-1]
-        of_weights = np.vecdot(centred, centred, axis=0)
+        of_weights = np.vecdot(centred.T, centred.T)
         rounding = np.maximum(self.n * (16 * EPSILON * self.origin) ** 2, 1 / LARGEST_VALUE**2)
         ranges = []
         for group, (columns, basis) in enumerate(zip(self.columns, self.bases, strict=True)):
