@@ -1,11 +1,9 @@
 """Paths on which weights fuse exactly: STEW with q = 1, and total variation."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from regression.solvers._fusion import FusionSolver
+from regression.errors import warn_unconverged
+from regression.solvers.kernels import kernel
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
 from regression.solvers.quadratic import equal_weights, stew_path
 from regression.solvers.tuning import grid_below
@@ -32,14 +30,14 @@ def fused_path(
         columns = np.concatenate([joined if len(joined) else [0], alone])
         flips = np.concatenate([u[k, joined] if len(joined) else [0], np.ones(len(alone))])
         matrix, xy = _directed_matrix(problems, k, columns, flips), problems.xy[k, columns] * flips
-        solver = FusionSolver(matrix, problems.wide, xy, len(columns) - len(alone), chain is None, rounding)
+        solver = kernel.FusionSolver(matrix, problems.wide, xy, len(columns) - len(alone), chain is None, rounding)
         tolerance = 1e-5 * np.sqrt(rounding * abs(problems.yy[k]))  # about 1e-12 |X| |y|
         path = np.empty((len(penalized), len(columns)))
         converged = True
         for alpha, out in zip(alphas[penalized][::-1], path[::-1], strict=True):  # from equal weights, downward
             converged &= solver.solve(alpha, tolerance, out)
         if not converged:
-            warnings.warn("the weights are short of the optimum: try a larger alpha", ConvergenceWarning, stacklevel=2)
+            warn_unconverged("the weights are short of the optimum: try a larger alpha")
         real = slice(0 if len(joined) else 1, None)
         weights[k, penalized[:, None], columns[real]] = (path * flips)[:, real]
     return alphas, weights
