@@ -1,6 +1,5 @@
 """What both commands show: one-line errors and tables."""
 
-import atexit
 import codecs
 import functools
 import gc
@@ -12,7 +11,6 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from itertools import zip_longest
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -20,7 +18,6 @@ from regression.errors import MissingExtra, Refusal, is_refusal
 
 if TYPE_CHECKING:
     from cyclopts import App, ArgumentCollection
-    from rich.table import Table
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -49,9 +46,7 @@ def run_command(
     from cyclopts import CycloptsError
 
     _prepare_output()
-    # Python searches the libraries for garbage as they load, and again on its way out: a quarter of a short command.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(20_000)  # or Python searches the libraries for garbage again and again as they load
     app.suppress_keyboard_interrupt = False
     app.config = refuse_fractions
     tokens = sys.argv[1:] if tokens is None else list(tokens)
@@ -120,48 +115,25 @@ def _give_up_output() -> None:
 
 def print_table(title: str, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
     """Print a table on standard output. Floats get six digits, and no cell is cut short or read as markup."""
-    from rich.cells import cell_len
+    from rich import box
     from rich.console import Console
+    from rich.table import Table
 
     def shown(cell: Any) -> str:
         """As standard output will spell it, so that the columns line up in any locale."""
         text, encoding = f"{cell:.6g}" if isinstance(cell, float) else printable(cell), sys.stdout.encoding or "utf-8"
         return text.encode(encoding, sys.stdout.errors or "strict").decode(encoding)
 
-    lines = [[shown(str(name)) for name in header], *([shown(cell) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(shown(str(name)), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(shown, row))
     console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100_000)
     if title:
         console.print(printable(title), style="bold")
-    # rich takes half a millisecond for a row, so it lays out only a table that it must fold.
-    if sum(widths) + 3 * (len(widths) - 1) > console.width:
-        console.print(_folding_table(lines))
-    else:
-        between, rule, crossing = (" | ", "-", "-+-") if console.options.ascii_only else ("   ", "─", "───")
-        head, *body = (between.join(_aligned(cells, widths)) for cells in lines)
-        console.print(head, style="bold")
-        print(crossing.join(rule * width for width in widths), *body, sep="\n")
+    console.print(table)
     console.print()
-
-
-def _aligned(cells: list[str], widths: list[int]) -> list[str]:
-    """The first to the left, and the others to the right."""
-    from rich.cells import cell_len
-
-    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=False)]
-    return [cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:])]
-
-
-def _folding_table(lines: list[list[str]]) -> "Table":
-    from rich import box
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index, name in enumerate(lines[0]):
-        table.add_column(name, justify="right" if index else "left", overflow="fold")
-    for cells in lines[1:]:
-        table.add_row(*cells)
-    return table
 
 
 def require(module: str, extra: str) -> ModuleType:

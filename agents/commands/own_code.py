@@ -1,8 +1,6 @@
 """Code that the user names on the command line: `mine.py:Name`, or `package.module:Name`."""
 
-import atexit
 import functools
-import gc
 import hashlib
 import importlib
 import importlib.util
@@ -49,7 +47,6 @@ def load_module(source: str) -> ModuleType:
     path = Path(source).resolve() if source.endswith(".py") else None
     if path is not None and not path.is_file():
         raise Refusal(f"there is no Python file {source}")
-    atexit.unregister(gc.freeze)  # see `run_command`. Files that the user's code leaves open must still be flushed
     folder = str(Path.cwd() if path is None else path.parent)
     if folder not in sys.path:
         sys.path.append(folder)  # last, so that a file of the user's never hides a library

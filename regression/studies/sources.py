@@ -1,6 +1,6 @@
 """The twelve public data sets of Lichtenberg and Şimşek (2019): where each lives, and what a true copy adds up to.
 
-Their thirteenth, Fish, is not public. docs/studies.md credits the makers.
+Their thirteenth, Fish, is not public. docs/reference/data-sets.md credits the makers.
 """
 
 from typing import NamedTuple

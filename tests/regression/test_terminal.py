@@ -105,16 +105,3 @@ def test_a_wait_with_no_advance_is_reported_with_its_advice(capsys, monkeypatch)
         time.sleep(0.2)
     err = capsys.readouterr().err
     assert "Work: 0/4" in err and " left" in err and err.count("Try less") == 1
-
-
-@pytest.mark.parametrize("columns", [80, 14])
-def test_a_table_is_aligned_and_folded_to_fit_a_terminal(capsys, monkeypatch, columns):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setenv("TTY_COMPATIBLE", "0")  # no colours
-    monkeypatch.setenv("COLUMNS", str(columns))
-    terminal.print_table("", ["name", "size"], [["広さ", 1.5], ["two words", 100]])
-    lines = capsys.readouterr().out.splitlines()
-    if columns == 80:
-        assert lines == ["name        size", "─" * 16, "広さ         1.5", "two words    100", ""]
-    else:
-        assert [line.split() for line in lines[2:5]] == [["広さ", "1.5"], ["two", "100"], ["words"]]

@@ -85,7 +85,7 @@ def test_whole_games_follow_the_naive_game(observation, overflow):
 
 
 def splitmix_pieces(seed, count):
-    """The piece generator as docs/environment.md defines it."""
+    """The piece generator as docs/reference/game.md defines it."""
 
     def scramble(x):
         x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
