@@ -94,8 +94,8 @@ class TetrisEnv(NativeEnv[PlacementEpisodes]):
         render_mode: str | None = None,
         **rules: Any,
     ) -> None:
-        self.rules = Rules.from_arguments(size, rules)
-        self.simulator = Simulator(self.rules, features)
+        self.simulator = Simulator(Rules.from_arguments(size, rules), features)
+        self.rules = self.simulator.rules
         self.feature_names = list(self.simulator.feature_names)
         engine = self.simulator.engine
         episode = PlacementEpisodes(1, 0, 1, engine, observation)  # no time limit, and one thread
@@ -145,7 +145,7 @@ class TetrisEnv(NativeEnv[PlacementEpisodes]):
             The observation and the info, as from `reset`.
         """
         seeds = None if seed is None else [engine_seed(seed)]
-        self._episode.restore(interface.state_bytes(state, self.rules), seeds, None)
+        self._episode.restore(interface.state_bytes(state, self.simulator.engine), seeds, None)
         return self._observe()
 
     def _begin(self, seed: int | None, options: dict[str, Any] | None) -> None:

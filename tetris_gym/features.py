@@ -1,4 +1,4 @@
-"""Names, sets and bounds of the afterstate features, and the weights of a linear policy over them."""
+"""Names, sets and bounds of the afterstate features."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tetris_gym.engine.weights import rescale
 from tetris_gym.errors import Refusal
 from tetris_gym.players import name_of
 from tetris_gym.rules import MAX_WIDTH, Rules
@@ -136,23 +135,3 @@ def upper_bounds(features: Sequence[Feature], rules: Rules) -> NDArray[np.float3
         "total_height": width * height,
     }
     return np.array([bounds.get(one, height) if isinstance(one, str) else np.inf for one in features], np.float32)
-
-
-def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
-    """Check weights (one policy, or a row for each), and rescale them to the values that the engine sums."""
-    values = np.asarray(weights)
-    if values.dtype.kind not in "fiub" or values.ndim not in (1, 2) or values.shape[-1] != len(names):
-        raise Refusal(
-            f"weights must be {len(names)} numbers, for {', '.join(names)}; got shape {values.shape} of {values.dtype}"
-        )
-    scaled = np.empty(values.shape, np.float32)
-    rescale(values.astype(np.float64, order="C").reshape(-1, len(names)), scaled.reshape(-1, len(names)))
-    return scaled
-
-
-def one_policy(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]:
-    """`scoring_weights` where only a single row will do."""
-    policy = scoring_weights(weights, names)
-    if policy.ndim != 1:
-        raise Refusal(f"weights must be one row of {len(names)} numbers, not shape {policy.shape}")
-    return policy

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from tetris_gym.adapters.calls import own_states
 from tetris_gym.engine.game import Engine
 from tetris_gym.engine.placements import observation_parts
 from tetris_gym.errors import Refusal
 from tetris_gym.features import upper_bounds
 from tetris_gym.rules import Rules
-from tetris_gym.states import GameState, States, VectorState, as_states, other_rules, pack_boards
+from tetris_gym.states import GameState, States, VectorState, other_rules, pack_boards
 
 Snapshot = GameState | VectorState | States | np.void  # from `clone_state`, or from the simulator
 
@@ -52,12 +53,12 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
     return position, -1 if piece is None else rules.dealt_piece(piece)
 
 
-def state_bytes(state: Snapshot, rules: Rules) -> bytes:
+def state_bytes(state: Snapshot, engine: Engine) -> bytes:
     """What `restore_state` hands the engine, which checks each game in it."""
     if not isinstance(state, GameState | VectorState):
-        return as_states(state, rules).tobytes()
+        return own_states(engine, state).tobytes()
     if type(state.data) is not bytes:
         raise Refusal(f"the state is damaged: its data are a {type(state.data).__name__}, not bytes")
-    if state.rules is not rules and state.rules != rules:
-        raise other_rules(state.rules, rules)
+    if state.rules is not engine.rules and state.rules != engine.rules:
+        raise other_rules(state.rules, engine.rules)
     return state.data

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -63,16 +63,27 @@ def feature_values(name: str, returned: object, count: int) -> NDArray[np.float3
     return values.astype(np.float32)
 
 
-def checked_actions(name: str, returned: object, count: int, actions: int) -> NDArray[np.int64]:
-    """A private copy of what a policy returned for `count` games that have so many `actions`."""
+def ask(
+    name: str, choose: Callable[..., object], shown: Sequence[Any], count: int, actions: int, games: Any = None
+) -> NDArray[np.int64]:
+    """Call a policy with what it is `shown` of `count` games, and with their `GameRows` if it remembers them.
+
+    Returns a private copy of its answer, checked against the number of `actions`.
+    """
+    try:
+        returned = choose(*shown) if games is None else choose(*shown, games=games)
+    except Exception:
+        with Calling("policy", name):  # only now: entering it costs as much as a placement
+            raise
     chosen = _one_each(f"the policy {name!r}", "an action", "games", "iuf", returned, count)
     if chosen.dtype.kind == "f":
         fault = "NaN" if np.isnan(chosen).any() else chosen.dtype
         raise Refusal(f"the policy {name!r} returned {fault}, but actions are whole numbers")
-    outside = (chosen < 0) | (chosen >= actions)
-    if outside.any():
-        raise Refusal(f"the policy {name!r} returned {chosen[outside][0]}, but actions must be from 0 to {actions - 1}")
-    return chosen.astype(np.int64)
+    own = chosen.astype(np.int64)
+    greatest = own.view(np.uint64).argmax()  # without a sign, a negative action is huge
+    if not 0 <= own[greatest] < actions:
+        raise Refusal(f"the policy {name!r} returned {chosen[greatest]}, but actions must be from 0 to {actions - 1}")
+    return own
 
 
 def _one_each(who: str, what: str, rows: str, kinds: str, returned: Any, count: int) -> NDArray[Any]:

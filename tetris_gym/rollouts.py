@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tetris_gym.errors import Refusal
-from tetris_gym.players import Calling, Player, PolicyFunction, checked_actions, name_of, refuse_memory
-from tetris_gym.states import States, as_bytes, unpack_rows
+from tetris_gym.players import Calling, Player, PolicyFunction, ask, name_of, refuse_memory
+from tetris_gym.states import States, unpack_rows
 from tetris_gym.threads import run_in_slices
 
 if TYPE_CHECKING:
@@ -64,10 +64,7 @@ def chooser(simulator: "Simulator", policy: Player | PolicyFunction, observation
     if not isinstance(policy, Player):
 
         def ask_function(states: States) -> NDArray[np.int64]:
-            seen = simulator.observe(states, observation)
-            with Calling("policy", name):
-                returned = policy(*seen)
-            return checked_actions(name, returned, len(states), rules.actions)
+            return ask(name, policy, simulator.observe(states, observation), len(states), rules.actions)
 
         return ask_function
 
@@ -78,12 +75,11 @@ def chooser(simulator: "Simulator", policy: Player | PolicyFunction, observation
     decoys = np.random.default_rng(int.from_bytes(hashlib.sha256(secret).digest()))
 
     def ask_player(states: States) -> NDArray[np.int64]:
-        shown, calls = simulator.reseed(states, decoys), own.calls
-        with Calling("policy", name):
-            returned = policy.actions(own, shown)
+        calls = own.calls
+        actions = ask(name, policy.actions, (own, simulator.reseed(states, decoys)), len(states), rules.actions)
         if own is not simulator:
             simulator.count_calls(own.calls - calls)
-        return checked_actions(name, returned, len(states), rules.actions)
+        return actions
 
     return ask_player
 
@@ -121,13 +117,13 @@ def _play_out(
     live, worth = np.arange(len(states)), 1.0  # worth = discount^t
     for piece in range(1, length + 1):
         following, lines = simulator.step(states, actions)
-        as_bytes(ends)[live] = as_bytes(following)
+        ends.put(live, following)
         returns[live] += worth * rewards[lines]
         worth *= discount
         safe = np.flatnonzero(following["generator"] != states["generator"])  # a masked action deals no piece
         moved = live[safe]
         placed[moved], last_actions[moved] = piece, actions[safe]
-        as_bytes(last_states)[moved] = as_bytes(states.take(safe))
+        last_states.put(moved, states.take(safe))
         going = np.flatnonzero(~following["lost"])
         if piece == length or not len(going):
             break

@@ -34,6 +34,8 @@ NES_CHANCES = {
     "L": (10, 10, 12, 10, 10, 10, 2),
 }
 
+_WHOLE = (int, np.integer)
+_INDEXES = {letter: index for index, piece in enumerate(PIECES) for letter in (piece, piece.lower())}
 _LONGEST_IN_A_LABEL = 20  # letters
 _ALWAYS_IN_THE_LABEL = ("width", "height", "randomizer", "overflow")
 
@@ -51,7 +53,7 @@ _ROTATIONS = {
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """Return `value` as an int, or raise a ValueError that names it and its limits."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
+    if isinstance(value, bool) or not isinstance(value, _WHOLE) or not low <= value <= high:
         raise Refusal(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return operator.index(value)
 
@@ -68,8 +70,8 @@ def check_keywords(keywords: Iterable[str], names: Sequence[str]) -> None:
 
 def piece_index(piece: object) -> int:
     """Turn a letter of IOTSZJL, or an index into it, into the index."""
-    if isinstance(piece, str) and piece.upper() in tuple(PIECES):
-        return PIECES.index(piece.upper())
+    if isinstance(piece, str) and piece in _INDEXES:
+        return _INDEXES[piece]
     return whole_number(f"piece, unless it is a letter of {PIECES},", piece, 0, 6)
 
 
@@ -268,3 +270,9 @@ class Rules:
         drawings = _ROTATIONS[PIECES[piece_index(piece)]]
         shapes = [np.array([[cell == "#" for cell in row] for row in text.split("/")], np.uint8) for text in drawings]
         return [Placement(shape, column) for shape in shapes for column in range(self.width - shape.shape[1] + 1)]
+
+
+def scans_for_a_move(rules: Rules, look_ahead: bool = True) -> int:
+    """About how many times a linear policy measures all placements of a piece, to choose one move."""
+    hands = 1 + rules.hold
+    return hands * rules.actions if look_ahead and rules.preview else hands

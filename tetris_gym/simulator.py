@@ -1,46 +1,33 @@
 """The batch generative model: afterstates, steps, rollouts and whole games for arrays of states."""
 
 import math
-import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tetris_gym.engine import batch, own_features
-from tetris_gym.engine.game import Engine
-from tetris_gym.engine.placements import PlacementEpisodes, observation_parts
+from tetris_gym.adapters import calls
+from tetris_gym.adapters.calls import count_calls
+from tetris_gym.engine import batch
+from tetris_gym.engine.placements import Observer, bare_engine, shared_engine
+from tetris_gym.engine.weights import one_policy, scoring_weights
 from tetris_gym.errors import Refusal
-from tetris_gym.features import Feature, Features, one_policy, scoring_weights
+from tetris_gym.features import Feature, Features
 from tetris_gym.players import Player, PolicyFunction
 from tetris_gym.rollouts import Rollouts, chooser, roll_out
-from tetris_gym.rules import MAX_SEED, NO_CAP, Rules, piece_index, whole_number
-from tetris_gym.states import (
-    MAX_GAMES,
-    GameState,
-    States,
-    VectorState,
-    as_bytes,
-    as_states,
-    blank_states,
-    pack_boards,
-    pieces_in_hand,
-    points,
-)
-from tetris_gym.threads import job_count, run_on_rows
+from tetris_gym.rules import NO_CAP, Rules, scans_for_a_move, whole_number
+from tetris_gym.states import MAX_GAMES, GameState, States, VectorState, as_bytes, blank_states, pack_boards, points
+from tetris_gym.threads import job_count
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 Pieces = ArrayLike | None
 Games = States | GameState | VectorState
 
-MAX_RESULT_BYTES = 8 << 30
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
-_SLICE = 2_000  # scans in one call to the engine: enough to hide Python's share, few enough to spread over the cores
 _ROUND = 250_000  # scans in one slice of `play`
 _LEAST_ROUND = 4_000  # scans that each game may have before `play` deals out the slices again
-_counting = threading.Lock()
+_named = tuple.__new__  # makes a NamedTuple from a tuple, twice as quickly as its class does
 
 
 class Afterstates(NamedTuple):
@@ -113,11 +100,13 @@ class Simulator:
     """
 
     def __init__(self, rules: Rules | None = None, features: Features = "bcts", jobs: int | None = None):
-        self.engine = Engine(Rules() if rules is None else rules, features)
+        self.engine = shared_engine(Rules() if rules is None else rules, features)
         self.rules = self.engine.rules
         self.feature_names = self.engine.feature_names
         self.jobs = job_count(jobs)
         self.calls = 0
+        self._bare_engine = bare_engine(self.rules)
+        self._observers: dict[str, Observer] = {}
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -158,10 +147,7 @@ class Simulator:
         Returns:
             The new states.
         """
-        states = self.copy(states)
-        states["rows"] = 0
-        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), _pieces(None, len(states))))
-        return states
+        return calls.begin(self, states, None, True)
 
     def deal_again(self, states: Games) -> States:
         """Put back the piece that each game showed last, and deal another.
@@ -174,9 +160,7 @@ class Simulator:
         Returns:
             The new states. Whether each is lost is decided anew.
         """
-        states = _copy(self._checked(states))
-        self._run(batch.deal_again, 8 * _SLICE, (as_bytes(states),))
-        return states
+        return calls.deal_again(self, states)
 
     def copy(self, states: Games) -> States:
         """Copy states, and check that these rules can have produced them.
@@ -187,9 +171,7 @@ class Simulator:
         Returns:
             A contiguous state array.
         """
-        states = _copy(self._checked(states))
-        self._run(batch.check, 8 * _SLICE, (as_bytes(states),))
-        return states
+        return calls.copy(self, states)
 
     def count_calls(self, calls: int) -> None:
         """Add to `calls`, for work done outside the simulator. Threads may do so at once.
@@ -197,8 +179,7 @@ class Simulator:
         Args:
             calls: How many to add.
         """
-        with _counting:
-            self.calls += calls
+        count_calls(self, calls)
 
     def reseed(self, states: Games, seed: Seed = None) -> States:
         """Give games fresh futures. Under the randomizer `sequence` there is no other future.
@@ -211,7 +192,7 @@ class Simulator:
             States with the same boards, shown pieces and bags.
         """
         states = self.copy(states)
-        states["generator"] = _generators(seed, len(states))
+        states["generator"] = calls.generators(seed, len(states))
         return states
 
     def boards(self, states: Games) -> NDArray[np.uint8]:
@@ -223,10 +204,7 @@ class Simulator:
         Returns:
             (N, H, W) boards of 0 and 1, row 0 on top.
         """
-        states = self._checked(states)
-        boards = _result((len(states), self.rules.height, self.rules.width), np.uint8)
-        self._run(batch.unpack, 8 * _SLICE, (as_bytes(states), boards))
-        return boards
+        return calls.boards(self, states)
 
     def points(self, states: Games) -> NDArray[np.float64]:
         """Read the rewards that each game has earned so far.
@@ -248,7 +226,7 @@ class Simulator:
         Returns:
             (N, 1) pieces, or with a hold (N, 2). Action a plays the piece in column `a // rules.most_placements`.
         """
-        return pieces_in_hand(self.copy(states), self.rules)
+        return calls.pieces_in_hand(self, states)
 
     def observe(self, states: Games, observation: str = "features") -> tuple[Any, NDArray[np.bool_]]:
         """Show states as a vector environment would.
@@ -260,13 +238,7 @@ class Simulator:
         Returns:
             The observations, and the (N, A) masks of the safe actions.
         """
-        states = self._checked(states)
-        shape, dtype = observation_parts(self.engine, observation)[observation]
-        _check_size((len(states), *shape), dtype)
-        episodes = PlacementEpisodes(len(states), 0, self.jobs, self.engine, observation)
-        episodes.restore(as_bytes(states).tobytes(), None, None)
-        facts, parts = episodes.shown()
-        return parts if len(parts) > 1 else parts[observation], facts["action_mask"].view(np.bool_)
+        return calls.observe(self, states, self._observer(observation))
 
     def afterstates(self, states: Games, pieces: Pieces = None, *, boards: bool = True) -> Afterstates:
         """Look at what each action leads to, without playing it.
@@ -279,21 +251,7 @@ class Simulator:
         Returns:
             The board, features and lines of each action in each game, and the masks.
         """
-        states = self._checked(states)
-        shape = (len(states), self.rules.actions)
-        after = Afterstates(
-            _result((*shape, self.rules.height if boards else 0, self.rules.width), np.uint8, np.empty),
-            _result((*shape, len(self.feature_names)), np.float32, np.empty),
-            _result(shape, np.int64, np.empty),
-            _result(shape, np.bool_, np.empty),
-        )
-        arrays = (as_bytes(states), _pieces(pieces, len(states)), *after[:3], after.mask.view(np.uint8))
-        self._run(batch.afterstates, _SLICE // 2, arrays)
-        if self.engine.own_features:
-            own_features.fill(self.engine, *arrays[:2], after.features, None)
-        if pieces is not None:
-            self.count_calls(len(states))
-        return after
+        return _named(Afterstates, calls.afterstates(self, states, pieces, boards))
 
     def shortlist(
         self, states: Games, weights: ArrayLike, size: int, pieces: Pieces = None, *, look_ahead: bool = True
@@ -310,24 +268,7 @@ class Simulator:
         Returns:
             The actions, best first, and their afterstates.
         """
-        states = self._checked(states)
-        shape = (len(states), whole_number("size", size, 1, self.rules.actions))
-        best = Shortlist(
-            _result(shape, np.int64) - 1,
-            _result((*shape, self.rules.height), np.uint16),
-            _result((*shape, len(self.feature_names)), np.float32),
-            _result(shape, np.int64),
-        )
-        arrays = (as_bytes(states), _pieces(pieces, len(states)), *best)
-        policy = one_policy(weights, self.feature_names)
-        if self.engine.own_features:
-            self.count_calls(batch.shortlist(self.engine, *arrays, policy, look_ahead))
-            own_features.fill(self.engine, *arrays[:2], best.features, best.actions)
-        else:
-            self._run(batch.shortlist, max(1, _SLICE // 2 // self._scans(look_ahead)), arrays, policy, look_ahead)
-        if pieces is not None:
-            self.count_calls(len(states))
-        return best
+        return _named(Shortlist, calls.shortlist(self, states, weights, size, pieces, look_ahead))
 
     def step(self, states: Games, actions: ArrayLike) -> tuple[States, NDArray[np.int64]]:
         """Place one piece in each game. An unsafe action loses, and a lost game stays as it is.
@@ -339,13 +280,7 @@ class Simulator:
         Returns:
             The next states, and the (N,) lines that the pieces cleared.
         """
-        states = _copy(self._checked(states))
-        moves = _indices("actions", actions, len(states), self.rules.actions)
-        lines = np.zeros(len(states), np.int64)
-        live = len(states) - np.count_nonzero(states["lost"])
-        self._run(batch.step, _SLICE, (as_bytes(states), moves, lines))
-        self.count_calls(int(live))
-        return states, lines
+        return calls.step(self, self._bare_engine, states, actions)
 
     def play(
         self, states: Games, weights: ArrayLike, max_pieces: int | None = None, *, look_ahead: bool = True
@@ -362,13 +297,13 @@ class Simulator:
             The last states, and the (N,) pieces placed.
         """
         states = self.copy(states)
-        policies = np.atleast_2d(scoring_weights(weights, self.feature_names))
+        policies = scoring_weights(weights, self.feature_names).reshape(-1, len(self.feature_names))
         if len(policies) not in (1, len(states)):
             raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
         left = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 0, NO_CAP)
-        placed, scans = np.zeros(len(states), np.int64), self._scans(look_ahead)
+        placed, scans = np.zeros(len(states), np.int64), scans_for_a_move(self.rules, look_ahead)
         while left:
-            live = np.flatnonzero(~states["lost"])
+            live = (~states["lost"]).nonzero()[0]
             if len(live) == 0:
                 break
             pieces = min(left, max(_ROUND * self.jobs // len(live), _LEAST_ROUND) // scans)
@@ -376,8 +311,10 @@ class Simulator:
             weights_by_game = policies.take(live, 0, mode="clip")  # clipping repeats a single row
             counts = np.zeros(len(live), np.int64)
             size = self._games_in_a_slice(len(live), pieces * scans)
-            self._run(batch.play, size, (as_bytes(games), weights_by_game, counts), pieces, look_ahead)
-            as_bytes(states)[live] = as_bytes(games)
+            calls.run(
+                self, batch.play, size, (self.engine, as_bytes(games), weights_by_game, counts, pieces, look_ahead), 3
+            )
+            states.put(live, games)
             placed[live] += counts
             self.count_calls(int(counts.sum()))
             left -= pieces
@@ -416,7 +353,7 @@ class Simulator:
         Returns:
             The return and the end of each rollout.
         """
-        states = self._checked(states)
+        states = calls.own_states(self.engine, states)
         length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)
         repeats = whole_number("repeats", repeats, 1, MAX_ROLLOUT_PIECES // length)
         if not 0 <= discount <= 1:
@@ -426,21 +363,22 @@ class Simulator:
         if chosen.shape != shape[:2] or chosen.dtype.kind not in "biu":
             raise Refusal(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape} of {chosen.dtype}")
         chosen = chosen.astype(bool, order="C")
-        features = _result((*shape, len(self.feature_names)), np.float32)
-        ends, returns, pieces = (_result(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
-        generators = _generators(seed, len(states) * repeats).reshape(-1, repeats)
+        features = calls.result((*shape, len(self.feature_names)), np.dtype(np.float32), zeros=True)
+        ends = calls.result(shape, states.dtype, zeros=True)
+        returns = calls.result(shape, np.dtype(np.float64), zeros=True)
+        pieces = calls.result(shape, np.dtype(np.int64), zeros=True)
+        generators = calls.generators(seed, len(states) * repeats).reshape(-1, repeats)
         results = Rollouts(returns, pieces, ends, features, self.rules.width)
-        observation_parts(self.engine, observation)
+        self._observer(observation)  # which refuses an unknown one
         if callable(weights) or (not isinstance(weights, np.ndarray) and isinstance(weights, Player)):
             choose = chooser(self, weights, observation, generators.tobytes())
         elif self.engine.own_features:
             choose = partial(self._best_actions, one_policy(weights, self.feature_names), look_ahead)
         else:
             arrays = (as_bytes(states), chosen.view(np.uint8), generators, returns, pieces, as_bytes(ends), features)
-            size = max(1, _SLICE // (4 * repeats * length * self._scans(look_ahead)))
-            self._run(
-                batch.rollouts, size, arrays, one_policy(weights, self.feature_names), length, discount, look_ahead
-            )
+            size = max(1, calls.SLICE // (4 * repeats * length * scans_for_a_move(self.rules, look_ahead)))
+            policy = one_policy(weights, self.feature_names)
+            calls.run(self, batch.rollouts, size, (self.engine, *arrays, policy, length, discount, look_ahead), 7)
             self.count_calls(int(pieces.sum()))
             return results
         roll_out(self, choose, states, chosen, generators, length, discount, results)
@@ -448,84 +386,25 @@ class Simulator:
 
     def _best_actions(self, policy: NDArray[np.float32], look_ahead: bool, states: States) -> NDArray[np.int64]:
         actions = np.full((len(states), 1), -1, np.int64)
-        pieces = _pieces(None, len(states))
-        self.count_calls(batch.order(self.engine, as_bytes(states), pieces, actions, policy, look_ahead))
+        states, pieces = calls.own_states(self.engine, states), calls.own_pieces(None, len(states))
+        self.count_calls(batch.order(self.engine, states, pieces, actions, policy, look_ahead))
         return actions[:, 0]
 
-    def _scans(self, look_ahead: bool) -> int:
-        """About how many scans a linear policy needs for a move."""
-        hands = 1 + self.rules.hold
-        return hands * self.rules.actions if look_ahead and self.rules.preview else hands
-
-    def _run(self, loop: Callable[..., Any], size: int, arrays: tuple[NDArray[Any], ...], *shared: object) -> None:
-        """Run one of the engine's loops over arrays whose first axis is the states."""
-        run_on_rows(partial(self._counting_looks, loop), arrays, shared, size, self.jobs)
-
-    def _counting_looks(self, loop: Callable[..., int | None], *arguments: object) -> None:
-        if looks := loop(self.engine, *arguments):
-            self.count_calls(looks)
+    def _observer(self, observation: str) -> Observer:
+        if not isinstance(observation, str) or observation not in self._observers:
+            self._observers[observation] = Observer(self.engine, observation)
+        return self._observers[observation]
 
     def _games_in_a_slice(self, games: int, scans: int) -> int:
         """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""
-        if games * scans <= _SLICE or self.engine.own_features:  # one slice is played in the calling thread
+        if games * scans <= calls.SLICE or self.engine.own_features:  # one slice is played in the calling thread
             return games
         slices_per_thread = math.ceil(games * min(scans, _LEAST_ROUND) / (self.jobs * _ROUND))
         return math.ceil(games / (self.jobs * slices_per_thread))
 
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
-        states["generator"] = _generators(seed, len(states))
-        first = _pieces(pieces, len(states))
+        states["generator"] = calls.generators(seed, len(states))
         if pieces is not None:
-            for piece in np.unique(first):
+            for piece in np.bincount(calls.own_pieces(pieces, len(states))).nonzero()[0].tolist():
                 self.rules.dealt_piece(piece)
-        self._run(batch.begin, 8 * _SLICE, (as_bytes(states), first))
-        return states
-
-    def _checked(self, states: Games) -> States:
-        dtype = self.engine.state_dtype
-        if type(states) is np.ndarray and states.dtype is dtype and states.strides == (dtype.itemsize,):
-            return states
-        return as_states(states, self.rules)
-
-
-def _copy(states: States) -> States:
-    return np.frombuffer(as_bytes(states).copy(), states.dtype)
-
-
-def _check_size(shape: tuple[int, ...], dtype: Any) -> None:
-    if math.prod(shape) * np.dtype(dtype).itemsize > MAX_RESULT_BYTES:
-        raise Refusal(f"a result of shape {shape} is past the limit of 8 GiB: pass fewer states at a time")
-
-
-def _result(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
-    _check_size(shape, dtype)
-    return allocate(shape, dtype)
-
-
-def _generators(seed: Seed, count: int) -> NDArray[np.uint64]:
-    if not isinstance(seed, np.random.SeedSequence | np.random.Generator | None):
-        seed = whole_number("seed", seed, 0, MAX_SEED)
-    return np.random.default_rng(seed).integers(1 << 64, size=count, dtype=np.uint64)
-
-
-def _indices(name: str, values: ArrayLike, count: int, stop: int) -> NDArray[np.int64]:
-    """A private copy of one index, or of one for each state."""
-    given = np.asarray(values)
-    if (given.dtype.kind not in "iu" and given.size) or given.shape not in ((), (count,)):
-        raise Refusal(f"{name} must be {count} whole numbers, not shape {given.shape} of {given.dtype}")
-    indices = np.empty(count, np.int64)
-    indices[:] = given
-    if count and indices.view(np.uint64).max() >= stop:  # without a sign, a negative index is huge
-        raise Refusal(f"{name} must be from 0 to {stop - 1}, not {given[(given < 0) | (given >= stop)][0]}")
-    return indices
-
-
-def _pieces(pieces: Pieces, count: int) -> NDArray[np.int64]:
-    if pieces is None:
-        own = np.empty(count, np.int64)
-        own.fill(-1)  # several times as quick as np.full, for few states
-        return own
-    given = np.asarray(pieces)
-    if given.dtype.kind == "U":
-        given = np.vectorize(piece_index, otypes=[np.int64])(given)
-    return _indices("pieces", given, count, 7)
+        return calls.begin(self, states, pieces, False)

@@ -151,14 +151,6 @@ def points(states: States) -> NDArray[np.float64]:
     return states["score" if "score" in _fields(states) else "lines"].astype(np.float64)
 
 
-def pieces_in_hand(states: States, rules: Rules) -> NDArray[np.int64]:
-    """(N, 1): each game's piece. With a hold (N, 2): that, and the piece that a swap brings out."""
-    hands = [states["piece"]]
-    if rules.hold:
-        hands.append(np.where(states["held"] < 0, states["queue"][:, 0], states["held"]))
-    return np.stack(hands, 1, dtype=np.int64)
-
-
 class GameState(NamedTuple):
     """A snapshot of one game, its piece generator included. It is immutable, hashable and picklable.
 
@@ -211,10 +203,10 @@ class GameState(NamedTuple):
         Returns:
             The shape and column of each action. With a hold, None fills the gap between the two pieces' placements.
         """
-        listed: list[Placement | None] = []
-        for hand, piece in enumerate(pieces_in_hand(self.array, self.rules)[0]):
-            listed += [None] * (hand * self.rules.most_placements - len(listed))
-            listed += self.rules.placements(piece)
+        listed: list[Placement | None] = [*self.rules.placements(self.piece)]
+        if self.rules.hold:
+            listed += [None] * (self.rules.most_placements - len(listed))
+            listed += self.rules.placements(self.queue[0] if self.held < 0 else self.held)
         return listed
 
 
@@ -241,12 +233,9 @@ def _shapes(dtype: np.dtype[Any]) -> list[tuple[str, tuple[int, ...]]]:
     return [(name, dtype[name].shape) for name in dtype.names or ()]
 
 
-def as_states(games: States | np.void | GameState | VectorState, rules: Rules) -> States:
-    """A snapshot, a record or a state array as a contiguous state array. The engine checks what each record holds."""
-    dtype = state_dtype(rules)
-    if isinstance(games, GameState | VectorState) and games.rules is not rules and games.rules != rules:
-        raise other_rules(games.rules, rules)
-    array = np.atleast_1d(games.array if isinstance(games, GameState | VectorState) else games)
+def as_state_array(given: NDArray[Any], rules: Rules) -> States:
+    """Records with the fields of a state, in any byte order, as a state array."""
+    dtype, array = state_dtype(rules), np.atleast_1d(given)
     if array.ndim == 1:
         if array.dtype == dtype or _shapes(array.dtype) == _shapes(dtype):
             return np.ascontiguousarray(array, dtype)

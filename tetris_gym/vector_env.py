@@ -63,8 +63,8 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         disable_env_checker: bool | None = None,
         **rules: Any,
     ) -> None:
-        self.rules = Rules.from_arguments(size, rules)
-        self.simulator = Simulator(self.rules, features, jobs)
+        self.simulator = Simulator(Rules.from_arguments(size, rules), features, jobs)
+        self.rules = self.simulator.rules
         self.feature_names = list(self.simulator.feature_names)
         self.render_mode = interface.checked_render_mode(render_mode, self.metadata["render_modes"])
         engine = self.simulator.engine
@@ -115,7 +115,7 @@ class TetrisVectorEnv(NativeVectorEnv[PlacementEpisodes]):
         """
         seeds = None if seed is None else engine_seeds(self._seeds(seed))
         clocks = state.clocks if isinstance(state, VectorState) else None
-        self._episodes.restore(interface.state_bytes(state, self.rules), seeds, clocks)
+        self._episodes.restore(interface.state_bytes(state, self.simulator.engine), seeds, clocks)
         return self._adapter.observe(None)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:

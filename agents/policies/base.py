@@ -11,7 +11,7 @@ from regression.errors import Refusal
 from tetris_gym import PIECES, Rules, Simulator
 from tetris_gym.features import Feature, feature_list
 from tetris_gym.players import remembers
-from tetris_gym.states import States, as_bytes
+from tetris_gym.states import States
 
 _COMPILED = ("agents.policies.linear.LinearPolicy", "agents.policies.value.ValuePolicy")
 
@@ -96,7 +96,7 @@ class Policy(ABC):
                 break
             games = states.take(live)
             asked = {"games": GameRows(live, np.full(len(live), move == 0), len(states))} if has_memory else {}
-            as_bytes(states)[live] = as_bytes(simulator.step(games, self.actions(simulator, games, **asked))[0])
+            states.put(live, simulator.step(games, self.actions(simulator, games, **asked))[0])
             placed[live] += 1
         return states, placed
 

@@ -9,7 +9,8 @@ from agents.policies.base import Policy, best_safe, feature_table, plays_compile
 from regression.errors import Refusal
 from regression.storage import converted
 from tetris_gym import Rules, Simulator
-from tetris_gym.features import Features, feature_list, feature_names, one_policy
+from tetris_gym.engine.weights import one_policy
+from tetris_gym.features import Features, feature_list, feature_names
 from tetris_gym.states import States
 
 # Each feature set's weights, in its order. BCTS is from Thiery and Scherrer (2009), DT from Scherrer et al. (2015).

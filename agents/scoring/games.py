@@ -215,28 +215,49 @@ def evaluate(
     limit = rulebook.step_limit(keys, max_steps)
 
     if keys is None:
-        policy = as_policy(policy, rules, features, observation or "features")
-        rules = policy.rules if rules is None else rules
-        referee = Referee(policy, rules, jobs)
-        dealt = referee.deal(count, seed, replication)
-        play_here = partial(_play_out, referee, dealt, cap)
-        uncapped_advice = ENDLESS_GAMES_ADVICE if may_never_end(rules) else LONG_GAMES_ADVICE
-        advice = uncapped_advice if cap == NO_CAP else ""
-
-        def job_for(share: NDArray[np.intp]) -> Job:
-            return partial(_play_share, referee.policy, referee.rules, dealt.part(share), cap)
+        player = as_policy(policy, rules, features, observation or "features")
+        rules = player.rules if rules is None else rules
+        match: _Placements | _Keys = _Placements(Referee(player, rules, jobs), count, seed, replication, cap)
     else:
-        rules, seeds = rules or rulebook.default_rules(keys), key_seeds(count, seed, replication)
-        key_referee = KeyReferee(pressing_keys(policy, observation), rules, keys, limit, cap)
-        play_here, advice = partial(key_referee.play, seeds, jobs), ""
-
-        def job_for(share: NDArray[np.intp]) -> Job:
-            return partial(key_referee.play, seeds[share], 1, None)
+        rules = rules or rulebook.default_rules(keys)
+        referee = KeyReferee(pressing_keys(policy, observation), rules, keys, limit, cap)
+        match = _Keys(referee, key_seeds(count, seed, replication), jobs)
 
     start = time.perf_counter()
-    with optional_progress(progress, "Games", count, advice) as advance:
-        outcome = play_here(advance) if scheduler is None else _play_on_cluster(scheduler, count, job_for, advance)
+    with optional_progress(progress, "Games", count, match.advice) as advance:
+        outcome = match.play(advance) if scheduler is None else _play_on_cluster(scheduler, count, match.job, advance)
     return Evaluation(rules, **outcome, seconds=time.perf_counter() - start, keys=keys)
+
+
+class _Placements:
+    """Games of placements, dealt and ready: to `play` here, or as a `job` for each share of them on a cluster."""
+
+    def __init__(self, referee: Referee, count: int, seed: int, replication: int, cap: int) -> None:
+        self.referee, self.games, self.cap = referee, referee.deal(count, seed, replication), cap
+        uncapped_advice = ENDLESS_GAMES_ADVICE if may_never_end(referee.rules) else LONG_GAMES_ADVICE
+        self.advice = uncapped_advice if cap == NO_CAP else ""
+
+    def play(self, advance: Advance | None) -> Result:
+        return _play_out(self.referee, self.games, self.cap, advance)
+
+    def job(self, share: NDArray[np.intp]) -> Job:
+        return partial(_play_share, self.referee.policy, self.referee.rules, self.games.part(share), self.cap)
+
+
+@dataclass(frozen=True)
+class _Keys:
+    """The same, for games by key presses."""
+
+    referee: KeyReferee
+    seeds: NDArray[np.uint64]
+    jobs: int | None
+    advice: str = ""
+
+    def play(self, advance: Advance | None) -> Result:
+        return self.referee.play(self.seeds, self.jobs, advance)
+
+    def job(self, share: NDArray[np.intp]) -> Job:
+        return partial(self.referee.play, self.seeds[share], 1, None)
 
 
 def _play_out(referee: Referee, games: Games, cap: int, advance: Advance | None) -> Result:

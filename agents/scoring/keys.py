@@ -14,7 +14,7 @@ from regression.seeding import seed_sequence
 from tetris_gym import Rules
 from tetris_gym.keys.batch import KeyGames
 from tetris_gym.keys.rules import Key, KeyRules
-from tetris_gym.players import Calling, checked_actions, name_of, remembers
+from tetris_gym.players import ask, name_of, remembers
 
 _AT_ONCE = 1024  # games in play
 _STEPS_BETWEEN_NOTES = 64
@@ -47,10 +47,8 @@ class KeyReferee:
         games = KeyGames(seeds.tolist(), self.rules, self.keys, observation=player.observation, jobs=jobs, **limits)
         step, counted = 0, len(seeds)
         while live := len(games.live):
-            asked = {"games": GameRows(games.live.copy(), np.full(live, step == 0), len(seeds))} if has_memory else {}
-            with Calling("policy", name):
-                returned = player.function(games.observations, **asked)
-            games.step(checked_actions(name, returned, live, len(Key)))
+            rows = GameRows(games.live.copy(), np.full(live, step == 0), len(seeds)) if has_memory else None
+            games.step(ask(name, player.function, (games.observations,), live, len(Key), rows))
             step += 1
             if advance and (step % _STEPS_BETWEEN_NOTES == 0 or not len(games.live)):
                 advance(counted - len(games.live), f"step {step:,} of at most {self.max_steps:,}")

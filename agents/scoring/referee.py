@@ -12,9 +12,9 @@ from regression.errors import Refusal
 from regression.replications.workers import Result
 from regression.seeding import seed_sequence
 from tetris_gym import Rules, Simulator
-from tetris_gym.players import Calling, checked_actions, name_of, remembers
+from tetris_gym.players import ask, name_of, remembers
 from tetris_gym.rules import whole_number
-from tetris_gym.states import MAX_GAMES, States, as_bytes
+from tetris_gym.states import MAX_GAMES, States
 
 # A generator is a counter that each piece raises by one odd number. Raising a decoy by another at each move starts
 # an unrelated future.
@@ -49,7 +49,7 @@ class Referee:
             raise Refusal(f"the policy's simulator has other rules ({self._policys_simulator.rules}), not {rules}")
         self._name = name_of(policy.function if isinstance(policy, FunctionPolicy) else policy)
         self._remembers = remembers(policy)
-        self._simulator = Simulator(rules, ["landing_height"], jobs)
+        self._simulator = Simulator(rules, ["lines"], jobs)
 
     def deal(self, count: int, seed: int, replication: int = 0) -> Games:
         """Game i, and its decoys, depend on `seed`, `replication` and i alone."""
@@ -63,26 +63,32 @@ class Referee:
         """Advance the `live` games in place, until each is lost or has placed `pieces` more."""
         if plays_compiled(self.policy):
             states, counts = self.policy.play(self._policys_simulator, games.states.take(live), pieces)
-            as_bytes(games.states)[live] = as_bytes(states)
+            games.states.put(live, states)
             games.placed[live] += counts
             return
-        for _ in range(pieces):
-            self.move(games, live)
+        while pieces and len(live):
+            pieces -= self._play_until_a_loss(games, live, pieces)[0]
             live = live[~games.states["lost"][live]]
-            if not len(live):
-                break
 
-    def move(self, games: Games, live: NDArray[np.intp]) -> NDArray[np.integer]:
+    def move(self, games: Games, live: NDArray[np.intp]) -> NDArray[np.int64]:
         """Ask the policy for an action in each of the `live` games, and play it in place. Returns the actions."""
-        shown, placed = games.states.take(live), games.placed[live]
-        shown["generator"] = games.decoys[live] + placed.view(np.uint64) * _DECOY_STRIDE
-        asked = {"games": GameRows(live.copy(), placed == 0, len(games.states))} if self._remembers else {}
-        with Calling("policy", self._name):
-            returned = self.policy.actions(self._policys_simulator, shown, **asked)
-        actions = checked_actions(self._name, returned, len(live), self.rules.actions)
-        before = games.states.take(live)
-        after, _ = self._simulator.step(before, actions)
-        as_bytes(games.states)[live] = as_bytes(after)
-        games.placed[live] = placed + 1
-        games.masked[live] = after["generator"] == before["generator"]  # no piece is dealt after a masked action
-        return actions
+        return self._play_until_a_loss(games, live, 1)[1]
+
+    def _play_until_a_loss(self, games: Games, live: NDArray[np.intp], most: int) -> tuple[int, NDArray[np.int64]]:
+        """Make from 1 to `most` moves in all the `live` games. Returns how many, and the actions of the last."""
+        states, placed = games.states.take(live), games.placed[live]
+        decoys = games.decoys[live] + placed.view(np.uint64) * _DECOY_STRIDE
+        for moves in range(1, most + 1):
+            shown = self._simulator.copy(states)
+            shown["generator"] = decoys
+            rows = GameRows(live.copy(), placed + moves == 1, len(games.states)) if self._remembers else None
+            seen = self._policys_simulator, shown
+            actions = ask(self._name, self.policy.actions, seen, len(live), self.rules.actions, rows)
+            before, (states, _) = states, self._simulator.step(states, actions)
+            decoys += _DECOY_STRIDE
+            if np.count_nonzero(states["lost"]):
+                break
+        games.states.put(live, states)
+        games.placed[live] = placed + moves
+        games.masked[live] = states["generator"] == before["generator"]  # no piece is dealt after a masked action
+        return moves, actions

@@ -4,11 +4,10 @@ cimport cython
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
-from cpython.ref cimport Py_REFCNT
 from libc.stdint cimport int64_t, uint8_t
 
 from tetris_gym.adapters.adapter cimport Adapter, check_started
-from tetris_gym.engine.arrays cimport data, new_array
+from tetris_gym.engine.arrays cimport data, spare_array
 from tetris_gym.engine.episodes cimport MAX_FIELDS, Episodes, Field, move_one, show_one
 
 from gymnasium.error import ResetNeeded
@@ -27,37 +26,20 @@ ctypedef struct Room:
     Number numbers[MAX_FIELDS]
 
 
-cdef inline bint is_as_new(cnp.ndarray array, const Field* field) noexcept:
-    """Whether an array that nobody uses any more was left with the layout that it was made with."""
-    cdef int axis
-    if not (cnp.PyArray_ISCARRAY(array) and cnp.PyArray_TYPE(array) == field.dtype):
-        return False
-    if cnp.PyArray_NDIM(array) != field.dimensions:
-        return False
-    for axis in range(field.dimensions):
-        if cnp.PyArray_DIM(array, axis) != field.shape[1 + axis]:
-            return False
-    return True
-
-
-cdef inline cnp.ndarray new_field(Episodes episodes, Room* room, list earlier, int k):
-    """Making an array takes a tenth of a step. So an earlier step's serves again once the caller has let go of it, and
-    of every view of it, as the tuple of Python's `zip` does."""
+cdef inline cnp.ndarray new_field(Episodes episodes, Room* room, int k):
     cdef Field* field = episodes.fields + k
-    array = earlier[k]
-    if array is None or Py_REFCNT(array) > 2 or not is_as_new(<cnp.ndarray>array, field):  # `earlier` and `array`
-        array = earlier[k] = new_array(field.dimensions, field.shape + 1, field.dtype)
-    room.memory[k] = data(<cnp.ndarray>array)
-    return <cnp.ndarray>array
+    cdef cnp.ndarray array = spare_array(episodes.spares, k, field.dimensions, field.shape + 1, field.dtype)
+    room.memory[k] = data(array)
+    return array
 
 
-cdef inline dict new_fields(Episodes episodes, Room* room, list earlier, int first, tuple names):
+cdef inline dict new_fields(Episodes episodes, Room* room, int first, tuple names):
     """Make room for the fields from `first` on. Returns their arrays, to which `add_numbers` adds the rest."""
     cdef dict values = {}
     cdef int k
     for k in range(first, first + len(names)):
         if episodes.fields[k].dimensions:
-            values[names[k - first]] = new_field(episodes, room, earlier, k)
+            values[names[k - first]] = new_field(episodes, room, k)
         else:
             room.memory[k] = <uint8_t*>(room.numbers + k)
     return values
@@ -77,11 +59,11 @@ cdef inline int add_numbers(Episodes episodes, const Room* room, int first, tupl
     return 0
 
 
-cdef inline object new_observation(Episodes episodes, Room* room, list earlier):
+cdef inline object new_observation(Episodes episodes, Room* room):
     """An array if it has one part, and otherwise a dict."""
     if len(episodes.observation_names) == 1:
-        return new_field(episodes, room, earlier, len(episodes.fact_names))
-    return new_fields(episodes, room, earlier, len(episodes.fact_names), episodes.observation_names)
+        return new_field(episodes, room, len(episodes.fact_names))
+    return new_fields(episodes, room, len(episodes.fact_names), episodes.observation_names)
 
 
 cdef inline bint show(Episodes episodes, Room* room, observation, dict info) except -1:
@@ -92,7 +74,7 @@ cdef inline bint show(Episodes episodes, Room* room, observation, dict info) exc
         add_numbers(episodes, room, len(episodes.fact_names), episodes.observation_names, <dict>observation)
     if episodes.needs_python:
         first_part = observation[episodes.observation_names[0]] if isinstance(observation, dict) else observation
-        episodes.complete(first_part[None], slice(None))
+        episodes.complete(first_part[None], None)
     return lost
 
 
@@ -112,15 +94,6 @@ cdef inline int checked_action(action, int actions) except -1:
 cdef class SingleAdapter(Adapter):
     """Plays `Episodes` that hold one game and have no time limit."""
 
-    cdef list last, before_last  # the arrays of two calls, by field. A caller mostly still holds the last ones
-
-    def __cinit__(self, episodes):
-        self.last, self.before_last = [None] * MAX_FIELDS, [None] * MAX_FIELDS
-
-    cdef inline list arrays_before_last(self):
-        self.last, self.before_last = self.before_last, self.last
-        return self.last
-
     def __reduce__(self):
         return SingleAdapter, (self.episodes,)
 
@@ -128,9 +101,8 @@ cdef class SingleAdapter(Adapter):
         """The observation and the info."""
         cdef Episodes episodes = self.episodes
         cdef Room room
-        cdef list earlier = self.arrays_before_last()
-        observation = new_observation(episodes, &room, earlier)
-        info = new_fields(episodes, &room, earlier, 0, episodes.fact_names)
+        observation = new_observation(episodes, &room)
+        info = new_fields(episodes, &room, 0, episodes.fact_names)
         check_started(self)
         show(episodes, &room, observation, info)
         return observation, info
@@ -140,9 +112,8 @@ cdef class SingleAdapter(Adapter):
         cdef Episodes episodes = self.episodes
         cdef int checked = checked_action(action, episodes.actions)
         cdef Room room
-        cdef list earlier = self.arrays_before_last()
-        observation = new_observation(episodes, &room, earlier)
-        info = new_fields(episodes, &room, earlier, 0, episodes.fact_names)
+        observation = new_observation(episodes, &room)
+        info = new_fields(episodes, &room, 0, episodes.fact_names)
         check_started(self)
         if episodes.progress[0].ended:
             raise ResetNeeded("the game is over: call reset() or restore_state() before step()")

@@ -1,12 +1,16 @@
-"""The loops of the generative model. Each releases the GIL; `states` is a state array viewed as rows of bytes.
+"""The loops of the generative model. Their caller gives them private, contiguous arrays of the right shapes and types.
 
-Those that may look ahead return the number of looks at a second piece.
+Each releases the GIL. Those that place pieces or look ahead return how often, unless they write that to `placed`.
+A memoryview takes as long to make as a piece to place, so only the loops that play on have them, with a row of bytes
+for each state.
 """
 
+cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from tetris_gym.engine cimport dealing
+from tetris_gym.engine.arrays cimport data, integers, row
 from tetris_gym.engine.cells cimport describe, write_board
 from tetris_gym.engine.dealing cimport deal_first, piece_in_hand
 from tetris_gym.engine.game cimport (
@@ -15,6 +19,7 @@ from tetris_gym.engine.game cimport (
 from tetris_gym.engine.layout cimport MAX_SLOTS, OWN_BATCH, Board, Game, Kernel, Rating, Spec, Table, Turn
 from tetris_gym.engine.ranking cimport choose_best, choose_moves, one_scan_ranks, rate_games
 
+cnp.import_array()
 
 cdef enum:
     SEATS = 8  # games that take turns, so that they can share a vector
@@ -42,69 +47,82 @@ cdef inline void scan_hands(Engine engine, const Game* game, Table* tables) noex
         engine.kernel.scan(engine.spec, &game.board, piece_in_hand(&game.status, hand), NULL, tables + hand)
 
 
-def begin(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] pieces):
-    """Deal the first piece on each board, a random one where `pieces` is negative."""
+def begin(Engine engine not None, cnp.ndarray states, cnp.ndarray pieces, bint clear):
+    """Deal the first piece on each board, or on a `clear` one: a random piece where `pieces` is negative."""
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
-            deal_first(engine.spec, &game.status, pieces[i])
+            read_state(engine, row(states, i), &game)
+            if clear:
+                memset(&game.board, 0, sizeof(Board))
+            deal_first(engine.spec, &game.status, integers(pieces, i)[0])
             judge(engine.spec, engine.kernel, &game)
-            write_state(engine.spec, &game, &states[i, 0])
+            write_state(engine.spec, &game, row(states, i))
 
 
-def deal_again(Engine engine not None, uint8_t[:, ::1] states):
+def deal_again(Engine engine not None, cnp.ndarray states):
     """Put back the piece that each game showed last, and deal anew from its generator."""
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
+            read_state(engine, row(states, i), &game)
             dealing.deal_again(engine.spec, &game.status)
             game.status.lost = False
             judge(engine.spec, engine.kernel, &game)
-            write_state(engine.spec, &game, &states[i, 0])
+            write_state(engine.spec, &game, row(states, i))
 
 
-def check(Engine engine not None, const uint8_t[:, ::1] states):
+def check(Engine engine not None, cnp.ndarray states):
     """Refuse any state that these rules cannot have produced."""
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
+            read_state(engine, row(states, i), &game)
 
 
-def unpack(Engine engine not None, const uint8_t[:, ::1] states, uint8_t[:, :, ::1] boards):
+def unpack(Engine engine not None, cnp.ndarray states, cnp.ndarray boards):
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
-            write_board(engine.spec, &game.board, &boards[i, 0, 0])
+            read_state(engine, row(states, i), &game)
+            write_board(engine.spec, &game.board, row(boards, i))
+
+
+def list_hands(Engine engine not None, cnp.ndarray states, cnp.ndarray pieces):
+    cdef Game game
+    cdef Py_ssize_t i
+    cdef int hand
+    with nogil:
+        for i in range(states.shape[0]):
+            read_state(engine, row(states, i), &game)
+            for hand in range(engine.spec.hands):
+                integers(pieces, i)[hand] = piece_in_hand(&game.status, hand)
 
 
 def afterstates(
-    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
-    uint8_t[:, :, :, ::1] boards, float[:, :, ::1] features, int64_t[:, ::1] lines, uint8_t[:, ::1] mask,
+    Engine engine not None, cnp.ndarray states, cnp.ndarray pieces,
+    cnp.ndarray boards, cnp.ndarray features, cnp.ndarray lines, cnp.ndarray mask,
 ):
     """Measure every placement of each piece, the state's own where `pieces` is negative. `boards` may have no rows."""
     cdef Game game
     cdef Py_ssize_t i
     with nogil:
         for i in range(states.shape[0]):
-            read_with_piece(engine, &states[i, 0], pieces[i], &game)
+            read_with_piece(engine, row(states, i), integers(pieces, i)[0], &game)
             describe(
                 engine.spec, engine.kernel, &game,
-                &boards[i, 0, 0, 0] if boards.shape[2] else NULL, &features[i, 0, 0], &lines[i, 0], &mask[i, 0],
+                row(boards, i) if boards.shape[2] else NULL, <float*>row(features, i), integers(lines, i), row(mask, i),
             )
 
 
 def shortlist(
-    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces,
-    int64_t[:, ::1] actions, uint16_t[:, :, ::1] rows, float[:, :, ::1] features, int64_t[:, ::1] lines,
-    const float[::1] weights, bint look_ahead,
+    Engine engine not None, cnp.ndarray states, cnp.ndarray pieces,
+    cnp.ndarray actions, cnp.ndarray rows, cnp.ndarray features, cnp.ndarray lines,
+    cnp.ndarray weights, bint look_ahead,
 ):
     """Fill in the best safe actions, best first. The entries past the last safe one are left alone."""
     cdef const Spec* spec = engine.spec
@@ -116,11 +134,11 @@ def shortlist(
     cdef Py_ssize_t i, rank
     cdef int action = -1, hand, placement
     cdef bint by_scan = one_scan_ranks(spec, look_ahead)
-    scale_weights(spec, &weights[0], scaled)
+    scale_weights(spec, <float*>data(weights), scaled)
     looks = 0 if by_scan else order(engine, states, pieces, actions, weights, look_ahead)
     with nogil:
         for i in range(states.shape[0]):
-            if not read_with_piece(engine, &states[i, 0], pieces[i], &game):
+            if not read_with_piece(engine, row(states, i), integers(pieces, i)[0], &game):
                 continue
             if by_scan:
                 action = engine.kernel.scan(spec, &game.board, game.status.piece, scaled, tables)
@@ -128,26 +146,24 @@ def shortlist(
                 scan_hands(engine, &game, tables)
             for rank in range(actions.shape[1]):
                 if by_scan:
-                    action = actions[i, rank] = engine.kernel.next_best(tables, action) if rank else action
+                    action = integers(actions, i)[rank] = engine.kernel.next_best(tables, action) if rank else action
                 else:
-                    action = actions[i, rank]
+                    action = integers(actions, i)[rank]
                 if action < 0:
                     break
                 hand, placement = hand_of(spec, action), placement_of(spec, action)
                 table, after = tables + hand, game.board
-                if not (table.safe_bits >> placement) & 1:  # the state has been changed since `order` read it
-                    break
-                lines[i, rank] = place(
+                integers(lines, i)[rank] = place(
                     spec, &after, piece_in_hand(&game.status, hand), placement, table.landing[placement]
                 )
-                memcpy(&rows[i, rank, 0], after.rows, spec.height * sizeof(uint16_t))
-                write_features_of(spec, table, placement, &features[i, rank, 0])
+                memcpy(<uint16_t*>row(rows, i) + rank * spec.height, after.rows, spec.height * sizeof(uint16_t))
+                write_features_of(spec, table, placement, <float*>row(features, i) + rank * spec.features)
     return looks
 
 
 def order(
-    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces, int64_t[:, ::1] actions,
-    const float[::1] weights, bint look_ahead,
+    Engine engine not None, cnp.ndarray states, cnp.ndarray pieces, cnp.ndarray actions,
+    cnp.ndarray weights, bint look_ahead,
 ):
     """Only the actions of a `shortlist`, under any rules and features."""
     cdef const Spec* spec = engine.spec
@@ -159,12 +175,12 @@ def order(
     cdef Py_ssize_t waiting = 0, looks = 0
     cdef Rating* rating
     cdef int i, count, rank
-    scale_weights(spec, &weights[0], scaled)
+    scale_weights(spec, <float*>data(weights), scaled)
     with nogil:
         while waiting < states.shape[0]:
             count = 0
             while count < OWN_BATCH // spec.hands and waiting < states.shape[0]:
-                if read_with_piece(engine, &states[waiting, 0], pieces[waiting], games + count):
+                if read_with_piece(engine, row(states, waiting), integers(pieces, waiting)[0], games + count):
                     seat_turn(games + count, scaled, turns + count)
                     sources[count] = waiting
                     count += 1
@@ -176,29 +192,32 @@ def order(
                     choose_best(spec, rating, spec.hands, turns + i)
                     if turns[i].action < 0:
                         break
-                    actions[sources[i], rank] = turns[i].action
+                    integers(actions, sources[i])[rank] = turns[i].action
                     rating[hand_of(spec, turns[i].action)].safe_bits ^= 1ULL << placement_of(spec, turns[i].action)
     return looks
 
 
-def step(Engine engine not None, uint8_t[:, ::1] states, const int64_t[::1] actions, int64_t[::1] lines):
-    """Play one action in each state. An unsafe one loses."""
+def step(Engine engine not None, cnp.ndarray states, cnp.ndarray actions, cnp.ndarray lines):
+    """Play one action in each state that is not lost. An unsafe one loses."""
     cdef const Spec* spec = engine.spec
     cdef Game game
     cdef Table table
-    cdef Py_ssize_t i
-    cdef int piece, placement
+    cdef Py_ssize_t i, moves = 0
+    cdef int action, piece, placement
     with nogil:
         for i in range(states.shape[0]):
-            read_state(engine, &states[i, 0], &game)
-            piece, placement = piece_in_hand(&game.status, hand_of(spec, actions[i])), placement_of(spec, actions[i])
+            read_state(engine, row(states, i), &game)
+            action, integers(lines, i)[0] = integers(actions, i)[0], 0
+            piece, placement = piece_in_hand(&game.status, hand_of(spec, action)), placement_of(spec, action)
             engine.kernel.scan(spec, &game.board, piece, NULL, &table)
+            moves += not game.status.lost
             if not game.status.lost and (table.safe_bits >> placement) & 1:
-                lines[i] = advance(spec, &game, actions[i], table.landing[placement])
+                integers(lines, i)[0] = advance(spec, &game, action, table.landing[placement])
                 judge(spec, engine.kernel, &game)
             else:
                 game.status.lost = True
-            write_state(spec, &game, &states[i, 0])
+            write_state(spec, &game, row(states, i))
+    return moves
 
 
 def play(

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from tetris_gym.engine.dealing cimport piece_in_hand
 from tetris_gym.engine.game cimport place
-from tetris_gym.engine.layout cimport LINES, Board, Game, Kernel, Spec, Table
+from tetris_gym.engine.layout cimport LINES, Board, Game, Kernel, Spec, Table, lowest_bit
 
 
 cdef inline uint64_t spread(uint64_t bits) noexcept nogil:
@@ -51,25 +51,49 @@ cdef inline void write_board(const Spec* spec, const Board* board, uint8_t* out)
     write_rows(spec, board.rows, 0, board.top, out)
 
 
+cdef inline void repeat_board(const Spec* spec, const Board* board, int count, uint8_t* out) noexcept nogil:
+    """Write the board `count` times over zeros. Only its occupied rows are written, 16 cells at a time."""
+    cdef uint8_t cells[1024]
+    cdef uint8_t sixteen[16]
+    cdef int k, size = spec.width * spec.height
+    cdef int start = size, first_occupied = size - board.top * spec.width
+    write_board(spec, board, cells)
+    while start > first_occupied:
+        start = max(start - 16, 0)
+        memcpy(sixteen, cells + start, 16)
+        for k in range(count):
+            memcpy(out + k * size + start, sixteen, 16)
+
+
+cdef inline void add_piece(uint64_t packed, int width, uint8_t* bottom_row) noexcept nogil:
+    """Set the piece's four cells. Bit 16 * y + x of `packed` is the cell at bottom_row[x - y * width]."""
+    cdef int bit
+    for _ in range(4):
+        bit = lowest_bit(packed)
+        packed &= packed - 1
+        bottom_row[bit - (bit >> 4) * (16 + width)] = 1
+
+
 cdef inline void write_afterstates(
     const Spec* spec, const Board* board, int piece, const Table* table, uint8_t* out
 ) noexcept nogil:
-    """The board after each action, or zeros where it is unsafe. Only the rows that change are unpacked again."""
-    cdef uint8_t before[1024]
+    """The board after each action, or zeros where it is unsafe. Unless rows go, that is the board and four cells."""
+    cdef const uint64_t* packed = &spec.pieces[piece].packed[0]
+    cdef uint64_t safe_bits = table.safe_bits
     cdef Board after
-    cdef int action, landing, stop, size = spec.width * spec.height
-    write_board(spec, board, before)
-    for action in range(spec.actions):
-        if (table.safe_bits >> action) & 1:
-            after = board[0]
-            landing = table.landing[action]
-            stop = landing + spec.pieces[piece].height[action]
-            if place(spec, &after, piece, action, landing):
-                stop = max(board.top, after.top)
-            memcpy(out, before, size)
-            write_rows(spec, after.rows, landing, stop, out)
-        else:
+    cdef int action, landing, width = spec.width, size = spec.width * spec.height
+    memset(out, 0, spec.actions * size)
+    repeat_board(spec, board, table.actions, out)
+    for action in range(table.actions):
+        landing = table.landing[action]
+        if not (safe_bits >> action) & 1:
             memset(out, 0, size)
+        elif table.value[<int>LINES][action]:
+            after = board[0]
+            place(spec, &after, piece, action, landing)
+            write_rows(spec, after.rows, landing, max(board.top, after.top), out)
+        else:
+            add_piece(packed[action], width, out + size - (landing + 1) * width)
         out += size
 
 

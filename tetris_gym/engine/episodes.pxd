@@ -33,6 +33,8 @@ cdef class Episodes:
     cdef readonly tuple fact_names, observation_names
     cdef Field fields[MAX_FIELDS]    # the facts, and then the parts of the observation
     cdef int field_count
+    cdef tuple arguments_of_the_game
+    cdef list spares                 # for `spare_array`
     cdef Progress* progress
     cdef bint busy                   # set and read under the GIL, while a call works without it
     cdef bint needs_python           # whether `complete` must follow `show`

@@ -3,7 +3,7 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memset
 
-from tetris_gym.engine.arrays cimport data, new_array
+from tetris_gym.engine.arrays cimport data, new_array, no_spares, spare_array
 
 import numpy as np
 
@@ -14,9 +14,13 @@ cnp.import_array()
 cdef enum:
     SLICE = 512  # the fewest games that are worth waking a thread for
 
+cdef enum:  # of the spare arrays, after those of the fields
+    REWARDS_SLOT = MAX_FIELDS
+    LOST_SLOT, OUT_OF_TIME_SLOT, SLOTS
+
 
 cdef class Report:
-    """Fresh arrays for what one call tells of every game."""
+    """Arrays that nobody else holds, for what one call tells of every game."""
 
 
 cdef Report new_report(Episodes episodes):
@@ -27,11 +31,11 @@ cdef Report new_report(Episodes episodes):
     report.arrays = [None] * episodes.field_count
     for k in range(episodes.field_count):
         field = episodes.fields + k
-        report.arrays[k] = array = new_array(1 + field.dimensions, field.shape, field.dtype)
+        report.arrays[k] = array = spare_array(episodes.spares, k, 1 + field.dimensions, field.shape, field.dtype)
         report.memory[k] = data(array)
-    report.rewards = new_array(1, &count, cnp.NPY_FLOAT64)
-    report.lost = new_array(1, &count, cnp.NPY_BOOL)
-    report.out_of_time = new_array(1, &count, cnp.NPY_BOOL)
+    report.rewards = spare_array(episodes.spares, REWARDS_SLOT, 1, &count, cnp.NPY_FLOAT64)
+    report.lost = spare_array(episodes.spares, LOST_SLOT, 1, &count, cnp.NPY_BOOL)
+    report.out_of_time = spare_array(episodes.spares, OUT_OF_TIME_SLOT, 1, &count, cnp.NPY_BOOL)
     return report
 
 
@@ -91,19 +95,29 @@ cdef run_on_threads(Episodes episodes, Report report, cnp.ndarray actions):
 cdef class Episodes:
     """`count` games, each cut short after `max_steps` steps unless that is 0.
 
-    A kind of game subclasses this. It calls `declare` once, and overrides `reseed`, `restart`, `move` and `show`.
-    Threads call the last three at the same time, for different games. Its own methods call `check_idle` before they
-    touch a game, and `set_clock` for each game that they begin or restore.
+    A kind of game subclasses this. It calls `declare` once, has `states` and `restore`, and overrides `reseed`,
+    `restart`, `move` and `show`. Threads call the last three at the same time, for different games. Its own methods
+    call `check_idle` before they touch a game, and `set_clock` for each game that they begin or restore.
     """
 
     def __cinit__(self, Py_ssize_t count, int64_t max_steps, int jobs, *arguments_of_the_game):
         self.count, self.max_steps, self.jobs = count, max_steps, jobs
+        self.arguments_of_the_game, self.spares = arguments_of_the_game, no_spares(SLOTS)
         self.progress = <Progress*>PyMem_Calloc(max(count, 1), sizeof(Progress))
         if self.progress == NULL:
             raise MemoryError
 
     def __dealloc__(self):
         PyMem_Free(self.progress)
+
+    def __reduce__(self):
+        arguments = self.count, self.max_steps, self.jobs, *self.arguments_of_the_game
+        return type(self), arguments, (self.states(), self.clocks()) if self.started else None
+
+    def __setstate__(self, saved):
+        states, clocks = saved
+        self.restore(states, None, clocks)
+        self.run(None)
 
     @property
     def games_in_a_slice(self):
@@ -138,7 +152,7 @@ cdef class Episodes:
             lost[k] = self.show(start + k, memory)
 
     cdef int complete(self, cnp.ndarray observed, games) except -1:
-        """Add what only Python can to the observation's first part, for the games that the index `games` picks."""
+        """Add what only Python can to the observation's first part, for a list of games or with None for all."""
         return 0
 
     def reseed(self, list seeds not None):
@@ -198,13 +212,8 @@ cdef class Episodes:
         finally:
             self.busy = False
         if self.needs_python:
-            self.complete(report.arrays[len(self.fact_names)], slice(None))
+            self.complete(report.arrays[len(self.fact_names)], None)
         return report
-
-    def shown(self):
-        """The facts and the parts of the observation of every game, as two dicts of arrays."""
-        arrays = self.run(None).arrays
-        return dict(zip(self.fact_names, arrays)), dict(zip(self.observation_names, arrays[len(self.fact_names):]))
 
     cdef int restart_ended(self, Report report) except -1:
         """Restart the games that a step ended, and show their new beginnings in its report."""

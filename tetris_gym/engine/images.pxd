@@ -7,11 +7,20 @@
 # A cell is 4 pixels wide, the stride of the first layer of the usual network (Mnih et al., 2015). That network needs
 # 36 pixels on each side, and is blind to any past the last multiple of 8 from there: so sides are odd numbers of cells.
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tetris_gym.engine.layout cimport NO_PIECE, Game, Spec, lowest_bit
 
+
+cdef extern from *:
+    """
+    /* One row of pixels of four cells, for each way to fill them: a word is 0, or FILLED four times. */
+    #define CELLS(n) {-((n) & 1U), -((n) >> 1 & 1U), -((n) >> 2 & 1U), -((n) >> 3 & 1U)}
+    #define FOUR_WAYS(n) CELLS(n), CELLS(n + 1), CELLS(n + 2), CELLS(n + 3)
+    static const uint32_t FOUR_CELLS[16][4] = {FOUR_WAYS(0), FOUR_WAYS(4), FOUR_WAYS(8), FOUR_WAYS(12)};
+    """
+    const uint32_t FOUR_CELLS[16][4]
 
 cdef enum:
     CELL = 4                         # pixels
@@ -51,21 +60,34 @@ cdef inline void draw_piece(const Spec* spec, Canvas canvas, int slot, int piece
     """In its first rotation, which is at most two rows high."""
     cdef int bottom = SLOT_ROWS * (slot % canvas.slots_in_a_column) + 1
     cdef int left = spec.width + SLOT_COLUMNS * (slot // canvas.slots_in_a_column) + 1
-    cdef int y, cells
-    for y in range(2):
-        cells = spec.pieces[piece].cells[y][0]
-        while cells:
-            paint(canvas, bottom - y, left + lowest_bit(cells), FILLED, out)
-            cells &= cells - 1
+    cdef uint64_t cells = spec.pieces[piece].packed[0]  # bit 16 * y + x
+    cdef int bit
+    for _ in range(4):
+        bit = lowest_bit(cells)
+        cells &= cells - 1
+        paint(canvas, bottom - (bit >> 4), left + (bit & 15), FILLED, out)
+
+
+cdef inline void draw_board(const Spec* spec, Canvas canvas, const Game* game, uint8_t* out) noexcept nogil:
+    """Four columns at a time. The last four may overlap those before them."""
+    cdef uint32_t pixels[4]
+    cdef Py_ssize_t line = CELL * canvas.columns  # bytes from a row of pixels to the next
+    cdef uint8_t* corner
+    cdef int x, y, k, left, width = spec.width, height = spec.height
+    for x in range(0, width, 4):
+        left = min(x, width - 4)
+        corner = out + CELL * (canvas.depth * line + left)
+        for y in range(height):
+            corner -= CELL * line
+            memcpy(pixels, FOUR_CELLS[(game.board.rows[y] >> left) & 15], sizeof(pixels))
+            for k in range(CELL):
+                memcpy(corner + k * line, pixels, sizeof(pixels))
 
 
 cdef inline void draw_game(const Spec* spec, Canvas canvas, const Game* game, uint8_t* out) noexcept nogil:
-    cdef int x, y, k, row, width = spec.width
+    cdef int k
     memset(out, BACKGROUND, CELL * CELL * canvas.rows * canvas.columns)
-    for y in range(spec.height):
-        row = game.board.rows[y]
-        for x in range(width):
-            paint(canvas, canvas.depth - 1 - y, x, FILLED * ((row >> x) & 1), out)
+    draw_board(spec, canvas, game, out)
     draw_piece(spec, canvas, 0, game.status.piece, out)
     if spec.hands == 2 and game.status.held != NO_PIECE:
         draw_piece(spec, canvas, 1, game.status.held, out)

@@ -24,5 +24,9 @@ class AfterstateBatch:
     def __len__(self) -> int: ...
 
 def fill(
-    engine: Engine, states: NDArray[Any], pieces: NDArray[Any], features: NDArray[Any], actions: NDArray[Any] | None
+    engine: Engine,
+    states: NDArray[Any],
+    pieces: NDArray[Any] | None,
+    features: NDArray[Any],
+    actions: NDArray[Any] | None,
 ) -> None: ...

@@ -4,11 +4,12 @@ in one call."""
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from tetris_gym.engine cimport layout as at
-from tetris_gym.engine.arrays cimport data, new_array
+from tetris_gym.engine cimport arrays
+from tetris_gym.engine.arrays cimport data, integers, new_array
 from tetris_gym.engine.cells cimport write_board
 from tetris_gym.engine.dealing cimport piece_in_hand
 from tetris_gym.engine.game cimport hand_of, place, placement_of, read_with_piece
@@ -220,11 +221,11 @@ cdef int rate_with_own(Engine engine, const Turn* turns, int count, Rating* rati
     return 0
 
 
-def fill(
-    Engine engine not None, const uint8_t[:, ::1] states, const int64_t[::1] pieces, float[:, :, ::1] features,
-    const int64_t[:, ::1] actions,
-):
-    """Write the functions' columns of the features, for the safe ones of these actions, or with None of all."""
+def fill(Engine engine not None, cnp.ndarray states, cnp.ndarray pieces, cnp.ndarray features, cnp.ndarray actions):
+    """Write the functions' columns of the features, for the safe ones of these actions, or with None of all.
+
+    With None for `pieces`, each state has its own. The arrays are private and contiguous, as for the loops of `batch`.
+    """
     cdef const Spec* spec = engine.spec
     cdef const Entry* entry
     cdef Listing listing
@@ -237,10 +238,10 @@ def fill(
         stop = min(first + OWN_BATCH, states.shape[0])
         listing = Listing.__new__(Listing, engine, (stop - first) * spec.hands)
         for i in range(first, stop):
-            read_with_piece(engine, &states[i, 0], pieces[i], &game)
+            read_with_piece(engine, arrays.row(states, i), -1 if pieces is None else integers(pieces, i)[0], &game)
             wanted[0] = wanted[1] = 0
             for rank in range(features.shape[1]):
-                action = rank if actions is None else actions[i, rank]
+                action = rank if actions is None else integers(actions, i)[rank]
                 if action >= 0 and not game.status.lost:
                     wanted[hand_of(spec, action)] |= 1ULL << placement_of(spec, action)
             for hand in range(spec.hands):
@@ -248,7 +249,7 @@ def fill(
         listing.call_functions()
         for i in range(first, stop):
             for rank in range(features.shape[1]):
-                action = rank if actions is None else actions[i, rank]
+                action = rank if actions is None else integers(actions, i)[rank]
                 if action < 0:
                     continue
                 entry = listing.entries + (i - first) * spec.hands + hand_of(spec, action)
@@ -257,4 +258,4 @@ def fill(
                     row = entry.start + bit_count(entry.listed & (bit - 1))
                     for k in range(spec.features):
                         if listing.own[k] != NULL:
-                            features[i, rank, k] = listing.own[k][row]
+                            (<float*>arrays.row(features, i))[rank * spec.features + k] = listing.own[k][row]

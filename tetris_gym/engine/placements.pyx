@@ -7,21 +7,23 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tetris_gym.engine.arrays cimport data, new_array
+from tetris_gym.engine.arrays cimport data, new_array, row
 from tetris_gym.engine.cells cimport describe, write_afterstates, write_bits, write_board
 from tetris_gym.engine.dealing cimport deal_first, piece_in_hand, scramble
-from tetris_gym.engine.episodes cimport Episodes
+from tetris_gym.engine.episodes cimport MAX_FIELDS, Episodes
 from tetris_gym.engine.game cimport Engine, advance, hand_of, judge, placement_of, read_state, write_state
 from tetris_gym.engine.images cimport CELL, Canvas, canvas_for, draw_game
 from tetris_gym.engine.layout cimport MAX_ACTIONS, NO_PIECE, Board, Game, Kernel, Spec, Status, Table
 
+import functools
 import math
 
 import numpy as np
 
-from tetris_gym.engine import own_features
+from tetris_gym.engine import instruction_sets, own_features
 from tetris_gym.errors import Refusal
-from tetris_gym.rules import PIECES
+from tetris_gym.features import feature_list
+from tetris_gym.rules import PIECES, Rules
 
 cnp.import_array()
 
@@ -34,10 +36,9 @@ cdef enum Observation:  # in the order of OBSERVATIONS
 cdef enum:  # the fields that all rules have, in the order in which they are declared
     MASK, PIECE, LINES, ILLEGAL
 
-# The numbers of the other fields, or 0 for one that these rules and this observation lack.
+# The numbers of the other facts, or 0 for one that these rules lack; and of the observation's first part.
 ctypedef struct Fields:
-    int queue, held, score
-    int observed, observed_piece, observed_queue, observed_held
+    int queue, held, score, observed
 
 ctypedef struct Episode:
     Game game
@@ -55,6 +56,24 @@ cdef inline void begin(const Spec* spec, Episode* episode, int piece) noexcept n
 
 cdef inline void write_number(uint8_t** memory, int field, Py_ssize_t i, int64_t number) noexcept nogil:
     (<int64_t*>memory[field])[i] = number
+
+
+def shared_engine(rules, features):
+    """An engine takes as long to make as 1,000 pieces to play, so equal ones with built-in features are shared."""
+    if type(rules) is not Rules:
+        return Engine(rules, features)  # which refuses them
+    listed = feature_list(features, rules.width)
+    return Engine(rules, listed) if any(map(callable, listed)) else kept_engine(rules, listed, instruction_sets.KERNEL)
+
+
+def bare_engine(rules):
+    """An engine whose scans measure as little as they can, for where only landings and lines are needed."""
+    return kept_engine(rules, ("lines",), instruction_sets.KERNEL)
+
+
+@functools.lru_cache(32)
+def kept_engine(rules, features, kernel):
+    return Engine(rules, features)
 
 
 cdef dict shown_pieces(rules):
@@ -80,6 +99,85 @@ def observation_parts(Engine engine not None, observation):
     return parts | shown_pieces(engine.rules)
 
 
+cdef inline void write_queue(uint8_t** memory, int field, Py_ssize_t i, int count, const Status* status) noexcept nogil:
+    cdef int k
+    for k in range(count):
+        write_number(memory, field, i * count + k, status.queue[k])
+
+
+@cython.final
+cdef class Observer:
+    """Writes one kind of observation, and the mask."""
+
+    cdef readonly tuple names, layouts           # of the parts. A layout is one game's shape, and the dtype
+    cdef readonly bint needs_python              # whether the columns of a user's features are left to fill in
+    cdef Engine engine
+    cdef Observation observation
+    cdef Canvas canvas
+    cdef Py_ssize_t first_part_bytes
+    cdef int piece_part, queue_part, held_part   # 0 for one that is lacking
+
+    def __cinit__(self, Engine engine not None, observation):
+        parts = observation_parts(engine, observation)
+        self.names = tuple(parts)
+        self.layouts = tuple([(shape, np.dtype(dtype)) for shape, dtype in parts.values()])
+        self.observation, self.canvas = OBSERVATIONS.index(observation), canvas_for(engine.spec, 0)
+        self.engine = engine if self.observation == FEATURES else bare_engine(engine.rules)
+        self.needs_python = self.engine.spec.has_own
+        shape, dtype = self.layouts[0]
+        self.first_part_bytes = math.prod(shape) * dtype.itemsize
+        at = {name: k for k, name in enumerate(parts)}
+        self.piece_part, self.queue_part, self.held_part = at.get("piece", 0), at.get("queue", 0), at.get("held", 0)
+
+    def __reduce__(self):
+        return Observer, (self.engine, OBSERVATIONS[self.observation])
+
+    cdef inline void write(self, Episode* episode, Py_ssize_t i, uint8_t** parts, uint8_t* mask) noexcept nogil:
+        """Scan the game's pieces, which tells whether it is lost, and write row i of each part."""
+        cdef const Spec* spec = self.engine.spec
+        cdef const Kernel* kernel = self.engine.kernel
+        cdef Game* game = &episode.game
+        cdef uint8_t* observed = parts[0] + i * self.first_part_bytes
+        cdef Table table
+        cdef int hand, piece, first
+        for hand in range(spec.hands):
+            piece, first = piece_in_hand(&game.status, hand), hand * spec.actions
+            kernel.scan(spec, &game.board, piece, NULL, &table)
+            if game.status.lost:
+                table.safe_bits = table.actions = 0
+            episode.safe_bits[hand] = table.safe_bits
+            memcpy(episode.landing[hand], table.landing, sizeof(table.landing))
+            write_bits(table.safe_bits, spec.actions, mask + first)
+            if self.observation == FEATURES:
+                kernel.write_features(spec, &table, <float*>observed + first * spec.features)
+            elif self.observation == AFTERSTATES:
+                write_afterstates(spec, &game.board, piece, &table, observed + first * spec.height * spec.width)
+        game.status.lost = not (episode.safe_bits[0] or episode.safe_bits[1])
+
+        if self.observation == BOARD:
+            write_board(spec, &game.board, observed)
+            write_number(parts, self.piece_part, i, game.status.piece)
+        elif self.observation == IMAGE:
+            draw_game(spec, self.canvas, game, observed)
+        if self.queue_part:
+            write_queue(parts, self.queue_part, i, spec.preview, &game.status)
+        if self.held_part:  # an empty hold is 7, since a network can take no category below 0
+            write_number(parts, self.held_part, i, 7 if game.status.held == NO_PIECE else game.status.held)
+
+    def write_all(self, cnp.ndarray states, cnp.ndarray masks, *arrays):
+        """A loop like those of `batch`, with an array for each part."""
+        cdef uint8_t* parts[MAX_FIELDS]
+        cdef Episode episode
+        cdef Py_ssize_t i
+        for i in range(len(self.names)):
+            parts[i] = data(arrays[i])
+        episode.safe_bits[1] = 0
+        with nogil:
+            for i in range(states.shape[0]):
+                read_state(self.engine, row(states, i), &episode.game)
+                self.write(&episode, i, parts, row(masks, i))
+
+
 @cython.final
 cdef class PlacementEpisodes(Episodes):
     """After `reset` or `restore`, the games must be shown before they can move."""
@@ -88,32 +186,24 @@ cdef class PlacementEpisodes(Episodes):
     cdef const Spec* spec
     cdef const Kernel* kernel
     cdef Episode* episodes
-    cdef Observation observation
+    cdef Observer observer
     cdef Fields at
-    cdef Canvas canvas
-    cdef Py_ssize_t observation_bytes, state_bytes
+    cdef Py_ssize_t state_bytes
 
     def __cinit__(self, count, max_steps, jobs, Engine engine not None, observation):
         parts = observation_parts(engine, observation)
         cdef const Spec* spec = engine.spec
         cdef int actions = spec.hands * spec.actions
         self.engine, self.spec, self.kernel = engine, spec, engine.kernel
-        self.observation, self.canvas = OBSERVATIONS.index(observation), canvas_for(spec, 0)
-        self.needs_python = spec.has_own and self.observation == FEATURES
+        self.observer = Observer(engine, observation)
+        self.needs_python = self.observer.needs_python
         facts = {"action_mask": ((actions,), np.int8), "piece": NUMBER, "lines": NUMBER, "illegal_action": FLAG}
         facts |= shown_pieces(engine.rules)
         if engine.rules.scoring != "lines":
             facts["score"] = (), np.float64
         self.declare(actions, facts, parts)
         told = {name: k for k, name in enumerate(facts)}
-        seen = {name: k for k, name in enumerate(parts, len(facts))}
-        self.at = Fields(
-            told.get("queue", 0), told.get("held", 0), told.get("score", 0),
-            seen[observation], seen.get("piece", 0), seen.get("queue", 0), seen.get("held", 0),
-        )
-
-        shape, dtype = parts[observation]
-        self.observation_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        self.at = Fields(told.get("queue", 0), told.get("held", 0), told.get("score", 0), len(facts))
         self.state_bytes = spec.head_bytes + spec.height * sizeof(uint16_t)
         self.episodes = <Episode*>PyMem_Calloc(max(self.count, 1), sizeof(Episode))
         if self.episodes == NULL:
@@ -121,15 +211,6 @@ cdef class PlacementEpisodes(Episodes):
 
     def __dealloc__(self):
         PyMem_Free(self.episodes)
-
-    def __reduce__(self):
-        arguments = self.count, self.max_steps, self.jobs, self.engine, OBSERVATIONS[self.observation]
-        return PlacementEpisodes, arguments, (self.states(), self.clocks()) if self.started else None
-
-    def __setstate__(self, saved):
-        states, clocks = saved
-        self.restore(states, None, clocks)
-        self.run(None)
 
     cdef void restart(self, Py_ssize_t i) noexcept nogil:
         begin(self.spec, self.episodes + i, -1)
@@ -144,57 +225,28 @@ cdef class PlacementEpisodes(Episodes):
         return self.spec.points[advance(self.spec, &episode.game, action, episode.landing[hand][placement])]
 
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil:
-        cdef const Spec* spec = self.spec
         cdef Episode* episode = self.episodes + i
-        cdef Game* game = &episode.game
-        cdef uint8_t* observed = memory[self.at.observed] + i * self.observation_bytes
-        cdef Table table
-        cdef int hand, piece, first
-        for hand in range(spec.hands):
-            piece, first = piece_in_hand(&game.status, hand), hand * spec.actions
-            self.kernel.scan(spec, &game.board, piece, NULL, &table)
-            if game.status.lost:
-                table.safe_bits = table.actions = 0
-            episode.safe_bits[hand] = table.safe_bits
-            memcpy(episode.landing[hand], table.landing, sizeof(table.landing))
-            write_bits(table.safe_bits, spec.actions, memory[<int>MASK] + i * self.actions + first)
-            if self.observation == FEATURES:
-                self.kernel.write_features(spec, &table, <float*>observed + first * spec.features)
-            elif self.observation == AFTERSTATES:
-                write_afterstates(spec, &game.board, piece, &table, observed + first * spec.height * spec.width)
-        game.status.lost = not (episode.safe_bits[0] or episode.safe_bits[1])
-
-        if self.observation == BOARD:
-            write_board(spec, &game.board, observed)
-            write_number(memory, self.at.observed_piece, i, game.status.piece)
-        elif self.observation == IMAGE:
-            draw_game(spec, self.canvas, game, observed)
-        write_number(memory, PIECE, i, game.status.piece)
-        write_number(memory, LINES, i, game.status.lines)
+        cdef const Status* status = &episode.game.status
+        self.observer.write(episode, i, memory + self.at.observed, memory[<int>MASK] + i * self.actions)
+        write_number(memory, PIECE, i, status.piece)
+        write_number(memory, LINES, i, status.lines)
         memory[<int>ILLEGAL][i] = episode.illegal
         if self.at.score:
-            (<double*>memory[self.at.score])[i] = game.status.score
-        if spec.preview:
-            self.show_pieces(i, &game.status, memory)
-        return game.status.lost
-
-    cdef inline void show_pieces(self, Py_ssize_t i, const Status* status, uint8_t** memory) noexcept nogil:
-        """In the observation an empty hold is 7, since a network can take no category below 0."""
-        cdef int k, preview = self.spec.preview
-        for k in range(preview):
-            write_number(memory, self.at.queue, i * preview + k, status.queue[k])
-            if self.at.observed_queue:
-                write_number(memory, self.at.observed_queue, i * preview + k, status.queue[k])
+            (<double*>memory[self.at.score])[i] = status.score
+        if self.at.queue:
+            write_queue(memory, self.at.queue, i, self.spec.preview, status)
         if self.at.held:
             write_number(memory, self.at.held, i, status.held)
-        if self.at.observed_held:
-            write_number(memory, self.at.observed_held, i, 7 if status.held == NO_PIECE else status.held)
+        return status.lost
 
     cdef int complete(self, cnp.ndarray observed, games) except -1:
-        states = np.frombuffer(self.states(), np.uint8).reshape(self.count, self.state_bytes)[games]
-        features = observed[games]
-        own_features.fill(self.engine, states, np.full(len(states), -1, np.int64), features, None)
-        observed[games] = features
+        states = np.frombuffer(self.states(), self.engine.state_dtype)
+        if games is None:
+            own_features.fill(self.engine, states, None, observed, None)
+        else:
+            features = observed.take(games, 0)
+            own_features.fill(self.engine, states.take(games), None, features, None)
+            observed[games] = features
         return 0
 
     cdef int begin_at(self, Episode* episode, seed, const Game* position, int piece) except -1:
@@ -258,7 +310,7 @@ cdef class PlacementEpisodes(Episodes):
             data(boards), <float*>data(features), <int64_t*>data(lines), data(mask),
         )
         if self.spec.has_own:
-            self.complete(features[None], slice(1))
+            self.complete(features[None], [0])
         return boards, features, lines, mask
 
     def states(self):

@@ -1,4 +1,7 @@
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
-def rescale(weights: NDArray[np.float64], out: NDArray[np.float32]) -> None: ...
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+def scoring_weights(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]: ...
+def one_policy(weights: ArrayLike, names: Sequence[str]) -> NDArray[np.float32]: ...

@@ -11,7 +11,7 @@ from tetris_gym.keys import routes
 from tetris_gym.keys.episodes import observation_parts
 from tetris_gym.keys.game import KeyEngine
 from tetris_gym.keys.rules import DEFAULT_RULES, KeyRules
-from tetris_gym.players import Calling, Player, PolicyFunction, checked_actions, name_of, remembers
+from tetris_gym.players import Player, PolicyFunction, ask, name_of, remembers
 from tetris_gym.rules import Rules
 from tetris_gym.simulator import Simulator
 from tetris_gym.states import States
@@ -113,22 +113,20 @@ class Bridge:
         actions = np.full(len(new), -1, np.int64)
         safe = np.flatnonzero(~states["lost"])
         if len(safe):
-            asked = {}
+            rows = None
             if self._policy_remembers:
-                asked["games"] = games._replace(ids=ids[new[safe]], restarted=games.restarted[new[safe]])
-            actions[safe] = self._ask(states.take(safe), asked)
+                rows = games._replace(ids=ids[new[safe]], restarted=games.restarted[new[safe]])
+            actions[safe] = self._ask(states.take(safe), rows)
         swaps = actions >= self.rules.most_placements
         self._actions[ids[new]] = actions
         self._situations[ids[new], 0] = now
         self._situations[ids[new], 1] = np.where(swaps, after_hold, now)
 
-    def _ask(self, states: States, asked: dict[str, Any]) -> NDArray[np.int64]:
+    def _ask(self, states: States, games: Any) -> NDArray[np.int64]:
         policy: Any = self.policy
         shown: tuple[Any, Any]
         if self._is_player:
             choose, shown = policy.actions, (self._simulator, states)
         else:
             choose, shown = policy, self._simulator.observe(states, self._observation)
-        with Calling("policy", self._name):
-            returned = choose(*shown, **asked)
-        return checked_actions(self._name, returned, len(states), self.rules.actions)
+        return ask(self._name, choose, shown, len(states), self.rules.actions, games)
