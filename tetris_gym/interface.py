@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tetris_gym.adapters.calls import own_states
+from tetris_gym.adapters.calls import own_states, snapshot_bytes
 from tetris_gym.engine.game import Engine
 from tetris_gym.engine.placements import observation_parts
 from tetris_gym.errors import Refusal
 from tetris_gym.features import upper_bounds
 from tetris_gym.rules import Rules
-from tetris_gym.states import GameState, States, VectorState, other_rules, pack_boards
+from tetris_gym.states import GameState, States, VectorState, pack_boards
 
 Snapshot = GameState | VectorState | States | np.void  # from `clone_state`, or from the simulator
 
@@ -55,10 +55,6 @@ def starting_position(options: Mapping[str, Any] | None, rules: Rules) -> tuple[
 
 def state_bytes(state: Snapshot, engine: Engine) -> bytes:
     """What `restore_state` hands the engine, which checks each game in it."""
-    if not isinstance(state, GameState | VectorState):
-        return own_states(engine, state).tobytes()
-    if type(state.data) is not bytes:
-        raise Refusal(f"the state is damaged: its data are a {type(state.data).__name__}, not bytes")
-    if state.rules is not engine.rules and state.rules != engine.rules:
-        raise other_rules(state.rules, engine.rules)
-    return state.data
+    if isinstance(state, (GameState, VectorState)):
+        return snapshot_bytes(engine, state)
+    return own_states(engine, state).tobytes()

@@ -1,6 +1,5 @@
 """The batch generative model: afterstates, steps, rollouts and whole games for arrays of states."""
 
-import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,12 +10,12 @@ from tetris_gym.adapters import calls
 from tetris_gym.adapters.calls import count_calls
 from tetris_gym.engine import batch
 from tetris_gym.engine.placements import Observer, bare_engine, shared_engine
-from tetris_gym.engine.weights import one_policy, scoring_weights
+from tetris_gym.engine.weights import one_policy
 from tetris_gym.errors import Refusal
 from tetris_gym.features import Feature, Features
 from tetris_gym.players import Player, PolicyFunction
 from tetris_gym.rollouts import Rollouts, chooser, roll_out
-from tetris_gym.rules import NO_CAP, Rules, scans_for_a_move, whole_number
+from tetris_gym.rules import Rules, scans_for_a_move, whole_number
 from tetris_gym.states import MAX_GAMES, GameState, States, VectorState, as_bytes, blank_states, pack_boards, points
 from tetris_gym.threads import job_count
 
@@ -25,8 +24,6 @@ Pieces = ArrayLike | None
 Games = States | GameState | VectorState
 
 MAX_ROLLOUT_PIECES = 100_000  # for one action: repeats times length
-_ROUND = 250_000  # scans in one slice of `play`
-_LEAST_ROUND = 4_000  # scans that each game may have before `play` deals out the slices again
 _named = tuple.__new__  # makes a NamedTuple from a tuple, twice as quickly as its class does
 
 
@@ -296,29 +293,7 @@ class Simulator:
         Returns:
             The last states, and the (N,) pieces placed.
         """
-        states = self.copy(states)
-        policies = scoring_weights(weights, self.feature_names).reshape(-1, len(self.feature_names))
-        if len(policies) not in (1, len(states)):
-            raise Refusal(f"weights must have one row, or one for each of {len(states)} games, not {len(policies)}")
-        left = NO_CAP if max_pieces is None else whole_number("max_pieces", max_pieces, 0, NO_CAP)
-        placed, scans = np.zeros(len(states), np.int64), scans_for_a_move(self.rules, look_ahead)
-        while left:
-            live = (~states["lost"]).nonzero()[0]
-            if len(live) == 0:
-                break
-            pieces = min(left, max(_ROUND * self.jobs // len(live), _LEAST_ROUND) // scans)
-            games = states.take(live)
-            weights_by_game = policies.take(live, 0, mode="clip")  # clipping repeats a single row
-            counts = np.zeros(len(live), np.int64)
-            size = self._games_in_a_slice(len(live), pieces * scans)
-            calls.run(
-                self, batch.play, size, (self.engine, as_bytes(games), weights_by_game, counts, pieces, look_ahead), 3
-            )
-            states.put(live, games)
-            placed[live] += counts
-            self.count_calls(int(counts.sum()))
-            left -= pieces
-        return states, placed
+        return calls.play(self, states, weights, max_pieces, look_ahead)
 
     def rollouts(
         self,
@@ -353,7 +328,7 @@ class Simulator:
         Returns:
             The return and the end of each rollout.
         """
-        states = calls.own_states(self.engine, states)
+        states = self.copy(states)
         length = whole_number("length", length, 1, MAX_ROLLOUT_PIECES)
         repeats = whole_number("repeats", repeats, 1, MAX_ROLLOUT_PIECES // length)
         if not 0 <= discount <= 1:
@@ -363,10 +338,8 @@ class Simulator:
         if chosen.shape != shape[:2] or chosen.dtype.kind not in "biu":
             raise Refusal(f"candidates must be a mask of shape {shape[:2]}, not {chosen.shape} of {chosen.dtype}")
         chosen = chosen.astype(bool, order="C")
-        features = calls.result((*shape, len(self.feature_names)), np.dtype(np.float32), zeros=True)
-        ends = calls.result(shape, states.dtype, zeros=True)
-        returns = calls.result(shape, np.dtype(np.float64), zeros=True)
-        pieces = calls.result(shape, np.dtype(np.int64), zeros=True)
+        features = calls.zeros((*shape, len(self.feature_names)), np.float32)
+        ends, returns, pieces = (calls.zeros(shape, dtype) for dtype in (states.dtype, np.float64, np.int64))
         generators = calls.generators(seed, len(states) * repeats).reshape(-1, repeats)
         results = Rollouts(returns, pieces, ends, features, self.rules.width)
         self._observer(observation)  # which refuses an unknown one
@@ -386,21 +359,14 @@ class Simulator:
 
     def _best_actions(self, policy: NDArray[np.float32], look_ahead: bool, states: States) -> NDArray[np.int64]:
         actions = np.full((len(states), 1), -1, np.int64)
-        states, pieces = calls.own_states(self.engine, states), calls.own_pieces(None, len(states))
-        self.count_calls(batch.order(self.engine, states, pieces, actions, policy, look_ahead))
+        rows, pieces = calls.own_states(self.engine, states), calls.own_pieces(None, len(states))
+        self.count_calls(batch.order(self.engine, rows, pieces, actions, policy, look_ahead))
         return actions[:, 0]
 
     def _observer(self, observation: str) -> Observer:
         if not isinstance(observation, str) or observation not in self._observers:
             self._observers[observation] = Observer(self.engine, observation)
         return self._observers[observation]
-
-    def _games_in_a_slice(self, games: int, scans: int) -> int:
-        """Equal slices, as many for each thread, and large enough to keep the engine's eight seats full."""
-        if games * scans <= calls.SLICE or self.engine.own_features:  # one slice is played in the calling thread
-            return games
-        slices_per_thread = math.ceil(games * min(scans, _LEAST_ROUND) / (self.jobs * _ROUND))
-        return math.ceil(games / (self.jobs * slices_per_thread))
 
     def _begin(self, states: States, pieces: Pieces, seed: Seed) -> States:
         states["generator"] = calls.generators(seed, len(states))

@@ -79,7 +79,7 @@ class Referee:
         states, placed = games.states.take(live), games.placed[live]
         decoys = games.decoys[live] + placed.view(np.uint64) * _DECOY_STRIDE
         for moves in range(1, most + 1):
-            shown = self._simulator.copy(states)
+            shown = states.repeat(1)  # a copy that is no view of anything
             shown["generator"] = decoys
             rows = GameRows(live.copy(), placed + moves == 1, len(games.states)) if self._remembers else None
             seen = self._policys_simulator, shown

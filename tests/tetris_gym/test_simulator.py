@@ -1,3 +1,4 @@
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -115,6 +116,48 @@ def test_threads_change_nothing_and_inputs_stay_as_they_were():
     assert all(map(np.array_equal, *results))
 
 
+def test_one_state_may_come_in_any_form():
+    simulator = Simulator()
+    states = positions(simulator, 4)
+    expected = [*simulator.step(states, [3] * 4), *simulator.afterstates(states, [2] * 4)]
+    forms = states[2:3], states[2], GameState(Rules(), states[2].tobytes()), pickle.loads(pickle.dumps(states[2:3]))
+    for state, action, piece in zip(forms, (3, [3], np.uint8(3), np.array(3)), (2, "t", ["T"], [2]), strict=True):
+        found = [*simulator.step(state, action), *simulator.afterstates(state, piece)]
+        assert all(np.array_equal(own, batch[2:3]) for own, batch in zip(found, expected, strict=True))
+
+
+def test_no_later_call_changes_a_result_that_is_held_or_a_view_of_it():
+    simulator, held = Simulator(), []
+    for state in positions(simulator, 6):
+        results = [
+            *simulator.step(state, 1),
+            *simulator.afterstates(state),
+            *simulator.shortlist(state, WEIGHTS, 3),
+            *simulator.observe(state),
+            *simulator.play(state, WEIGHTS, 2),
+        ]
+        held += [(array[:1], array.copy()) for array in results]
+        del results
+    assert all(np.array_equal(view, copy) for view, copy in held)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937, np.random.Philox])
+def test_futures_are_the_integers_of_any_generator(bits):
+    simulator, own, twin = Simulator(), np.random.Generator(bits(1)), np.random.Generator(bits(1))
+    states = simulator.reseed(simulator.new_games(5, 0), own)
+    assert np.array_equal(states["generator"], twin.integers(1 << 64, size=5, dtype=np.uint64))
+    assert own.random() == twin.random()
+
+
+def test_a_pickled_simulator_observes_and_counts_by_itself():
+    simulator = Simulator(SMALL)
+    states = simulator.new_games(3, seed=0)
+    images, _ = simulator.observe(states, "image")
+    twin = pickle.loads(pickle.dumps(simulator))
+    twin.step(states, 0)
+    assert np.array_equal(twin.observe(states, "image")[0], images) and (simulator.calls, twin.calls) == (0, 3)
+
+
 def test_games_do_not_depend_on_their_number():
     simulator = Simulator()
     assert np.array_equal(simulator.new_games(3, seed=1), simulator.new_games(100, seed=1)[:3])
@@ -140,6 +183,11 @@ def test_no_states_and_lost_states():
         (lambda s, games: s.play(games, WEIGHTS * np.nan), "NaN"),
         (lambda s, games: s.play(games, [WEIGHTS] * 2), "one for each of 3"),
         (lambda s, games: s.step(games, [0, 1, 34]), "0 to 33, not 34"),
+        (lambda s, games: s.step(games, 34), "0 to 33, not 34"),
+        (lambda s, games: s.step(games, True), "3 whole numbers"),
+        (lambda s, games: s.step(GameState(s.rules, b"short"), 0), "damaged"),
+        (lambda s, games: s.step(GameState(SMALL, games.tobytes()), 0), "other rules"),
+        (lambda s, games: s.observe(games, ["board"]), "observation must be"),
         (lambda s, games: s.step(games, [0, 1]), "3 whole numbers"),
         (lambda s, games: s.afterstates(games, -1), "pieces must be from 0 to 6"),
         (lambda s, games: s.afterstates(np.zeros((3, 10, 10))), "state array"),

@@ -169,3 +169,30 @@ def test_a_simulators_states_can_be_restored():
         game.restore_state(states)
     with pytest.raises(ValueError, match="other rules"):
         gym.make("StewTetris-v0", width=8).restore_state(states[0])
+
+
+def arrays_in(result):
+    if isinstance(result, np.ndarray) and result.dtype != object:
+        return [result]
+    parts = result.values() if isinstance(result, dict) else result
+    return [array for part in parts if part is not None for array in arrays_in(part)]
+
+
+def test_no_later_step_changes_a_view_that_is_held():
+    envs, rng, held = make(autoreset_mode="SameStep", width=4, height=4), np.random.default_rng(0), []
+    envs.reset(seed=0)
+    for _ in range(20):
+        held += [(array[1:], array[1:].copy()) for array in arrays_in(envs.step(rng.integers(10, size=5)))]
+    assert all(np.array_equal(view, copy) for view, copy in held)
+
+
+def test_an_array_that_was_changed_and_let_go_spoils_no_step():
+    envs, twin = make(autoreset_mode="SameStep"), make(autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    twin.reset(seed=0)
+    for step, actions in enumerate(np.random.default_rng(0).integers(34, size=(20, 5))):
+        results = envs.step(actions)
+        assert data_equivalence(results, twin.step(actions), exact=True)
+        for array in arrays_in(results):
+            array[...] = 1
+            array.flags.writeable = step % 3 > 0

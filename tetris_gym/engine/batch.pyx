@@ -1,8 +1,8 @@
-"""The loops of the generative model. Their caller gives them private, contiguous arrays of the right shapes and types.
+"""The loops of the generative model. `states` has a row of bytes for each state.
 
-Each releases the GIL. Those that place pieces or look ahead return how often, unless they write that to `placed`.
-A memoryview takes as long to make as a piece to place, so only the loops that play on have them, with a row of bytes
-for each state.
+Each releases the GIL, and trusts its caller for private arrays of the right shapes and types, with contiguous rows.
+Most take no memoryviews, since one takes as long to make as a piece to place. Those that place pieces or look ahead
+return how often, apart from what they write to `placed`.
 """
 
 cimport numpy as cnp

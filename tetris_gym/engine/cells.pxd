@@ -33,68 +33,82 @@ cdef inline void write_bits(uint64_t bits, int count, uint8_t* out) noexcept nog
         word >>= 8 * (count - 4)
         memcpy(out + count - 4, &word, 4)
         return
-    for i in range(0, count - 8, 8):
+    word = spread(bits)
+    memcpy(out, &word, 8)
+    for i in range(8, count - 8, 8):
         word = spread(bits >> i)
         memcpy(out + i, &word, 8)
     word = spread(bits >> (count - 8))
     memcpy(out + count - 8, &word, 8)
 
 
-cdef inline void write_rows(const Spec* spec, const uint16_t* rows, int start, int stop, uint8_t* out) noexcept nogil:
-    cdef int y, width = spec.width, last = spec.height - 1
-    for y in range(start, stop):
-        write_bits(rows[y], width, out + (last - y) * width)
-
-
 cdef inline void write_board(const Spec* spec, const Board* board, uint8_t* out) noexcept nogil:
-    memset(out, 0, (spec.height - board.top) * spec.width)
-    write_rows(spec, board.rows, 0, board.top, out)
+    cdef int y, width = spec.width, last = spec.height - 1
+    memset(out, 0, (spec.height - board.top) * width)
+    for y in range(board.top):
+        write_bits(board.rows[y], width, out + (last - y) * width)
 
 
 cdef inline void repeat_board(const Spec* spec, const Board* board, int count, uint8_t* out) noexcept nogil:
-    """Write the board `count` times over zeros. Only its occupied rows are written, 16 cells at a time."""
-    cdef uint8_t cells[1024]
-    cdef uint8_t sixteen[16]
-    cdef int k, size = spec.width * spec.height
-    cdef int start = size, first_occupied = size - board.top * spec.width
-    write_board(spec, board, cells)
-    while start > first_occupied:
-        start = max(start - 16, 0)
-        memcpy(sixteen, cells + start, 16)
-        for k in range(count):
-            memcpy(out + k * size + start, sixteen, 16)
+    """Write the board for the first `count` actions, and zeros for the others. Each copy doubles the boards so far."""
+    cdef Py_ssize_t done = 1, size = spec.width * spec.height
+    write_board(spec, board, out)
+    memset(out + count * size, 0, (spec.actions - count) * size)
+    while done < count:
+        memcpy(out + done * size, out, min(done, count - done) * size)
+        done *= 2
 
 
-cdef inline void add_piece(uint64_t packed, int width, uint8_t* bottom_row) noexcept nogil:
-    """Set the piece's four cells. Bit 16 * y + x of `packed` is the cell at bottom_row[x - y * width]."""
-    cdef int bit
-    for _ in range(4):
+cdef inline void find_cells(uint64_t packed, int width, Py_ssize_t* offsets) noexcept nogil:
+    """Bit 16 * y + x of a piece is the cell that lies x - y * width bytes from the start of its bottom row."""
+    cdef int k, bit
+    for k in range(4):
         bit = lowest_bit(packed)
         packed &= packed - 1
-        bottom_row[bit - (bit >> 4) * (16 + width)] = 1
+        offsets[k] = (bit & 15) - (bit >> 4) * width
+
+
+cdef inline uint64_t add_pieces(const Spec* spec, int piece, const Table* table, uint8_t* out) noexcept nogil:
+    """Set the piece's four cells in each action's board. Returns a bit for each action whose board is then wrong, since
+    it is unsafe or clears rows. To spare a branch, their pieces go to the floor, where any piece fits."""
+    cdef const uint64_t* packed = &spec.pieces[piece].packed[0]
+    cdef Py_ssize_t[4] offsets = [0, 0, 0, 0]
+    cdef Py_ssize_t k, action, column = 0, width = spec.width, size = spec.width * spec.height
+    cdef uint8_t* floor = out + size - width
+    cdef uint8_t* corner
+    cdef uint64_t wrong = 0
+    cdef uint16_t plain
+    for action in range(table.actions):
+        if packed[action] & 0x0001000100010001ULL:  # at the left wall, where each rotation begins
+            find_cells(packed[action], width, offsets)
+            column = 0
+        plain = table.safe[action] & -(table.value[<int>LINES][action] == 0)  # all ones or zero
+        wrong |= <uint64_t>(plain == 0) << action
+        corner = floor + column - (table.landing[action] & plain) * width
+        for k in range(4):
+            corner[offsets[k]] = 1
+        floor += size
+        column += 1
+    return wrong
 
 
 cdef inline void write_afterstates(
     const Spec* spec, const Board* board, int piece, const Table* table, uint8_t* out
 ) noexcept nogil:
-    """The board after each action, or zeros where it is unsafe. Unless rows go, that is the board and four cells."""
-    cdef const uint64_t* packed = &spec.pieces[piece].packed[0]
-    cdef uint64_t safe_bits = table.safe_bits
+    """The board after each action, or zeros where it is unsafe. For most that is the board and four more cells."""
     cdef Board after
-    cdef int action, landing, width = spec.width, size = spec.width * spec.height
-    memset(out, 0, spec.actions * size)
+    cdef int action, size = spec.width * spec.height
     repeat_board(spec, board, table.actions, out)
-    for action in range(table.actions):
-        landing = table.landing[action]
-        if not (safe_bits >> action) & 1:
-            memset(out, 0, size)
-        elif table.value[<int>LINES][action]:
+    cdef uint64_t wrong = add_pieces(spec, piece, table, out)
+    while wrong:
+        action = lowest_bit(wrong)
+        wrong &= wrong - 1
+        if table.safe[action]:
             after = board[0]
-            place(spec, &after, piece, action, landing)
-            write_rows(spec, after.rows, landing, max(board.top, after.top), out)
+            place(spec, &after, piece, action, table.landing[action])
+            write_board(spec, &after, out + action * size)
         else:
-            add_piece(packed[action], width, out + size - (landing + 1) * width)
-        out += size
+            memset(out + action * size, 0, size)
 
 
 cdef inline void describe(

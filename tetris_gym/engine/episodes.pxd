@@ -1,6 +1,11 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
+from tetris_gym.engine.layout cimport CACHE_LINE
+
+
+cdef extern from *:
+    void __builtin_prefetch(const void*) noexcept nogil
 
 cdef enum:
     MAX_FIELDS = 16
@@ -55,6 +60,13 @@ cdef class Episodes:
     # What an environment calls.
     cdef Report run(self, cnp.ndarray actions)
     cdef int restart_ended(self, Report report) except -1
+
+
+cdef inline void prefetch(const void* memory, size_t size) noexcept nogil:
+    """Begin to bring memory into the cache."""
+    cdef size_t line
+    for line in range(size // CACHE_LINE + 1):
+        __builtin_prefetch(<const char*>memory + line * CACHE_LINE)
 
 
 cdef inline double move_one(Episodes episodes, Py_ssize_t i, int action) noexcept nogil:

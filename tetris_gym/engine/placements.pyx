@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from tetris_gym.engine.arrays cimport data, new_array, row
 from tetris_gym.engine.cells cimport describe, write_afterstates, write_bits, write_board
 from tetris_gym.engine.dealing cimport deal_first, piece_in_hand, scramble
-from tetris_gym.engine.episodes cimport MAX_FIELDS, Episodes
+from tetris_gym.engine.episodes cimport BLOCK, MAX_FIELDS, Episodes, prefetch
 from tetris_gym.engine.game cimport Engine, advance, hand_of, judge, placement_of, read_state, write_state
 from tetris_gym.engine.images cimport CELL, Canvas, canvas_for, draw_game
 from tetris_gym.engine.layout cimport MAX_ACTIONS, NO_PIECE, Board, Game, Kernel, Spec, Status, Table
@@ -32,6 +32,10 @@ NUMBER, FLAG = ((), np.int64), ((), np.bool_)
 
 cdef enum Observation:  # in the order of OBSERVATIONS
     FEATURES, BOARD, AFTERSTATES, IMAGE
+
+cdef enum:
+    MOST_PREFETCHED = 4096  # bytes of one observation
+    CACHE = 1 << 20         # about the bytes that a core has to itself
 
 cdef enum:  # the fields that all rules have, in the order in which they are declared
     MASK, PIECE, LINES, ILLEGAL
@@ -109,7 +113,7 @@ cdef inline void write_queue(uint8_t** memory, int field, Py_ssize_t i, int coun
 cdef class Observer:
     """Writes one kind of observation, and the mask."""
 
-    cdef readonly tuple names, layouts           # of the parts. A layout is one game's shape, and the dtype
+    cdef readonly tuple names, layouts           # of the parts. A layout is the dtype and three axes, or -1 for none
     cdef readonly bint needs_python              # whether the columns of a user's features are left to fill in
     cdef Engine engine
     cdef Observation observation
@@ -120,12 +124,12 @@ cdef class Observer:
     def __cinit__(self, Engine engine not None, observation):
         parts = observation_parts(engine, observation)
         self.names = tuple(parts)
-        self.layouts = tuple([(shape, np.dtype(dtype)) for shape, dtype in parts.values()])
+        self.layouts = tuple([(np.dtype(dtype), *shape, -1, -1, -1)[:4] for shape, dtype in parts.values()])
         self.observation, self.canvas = OBSERVATIONS.index(observation), canvas_for(engine.spec, 0)
         self.engine = engine if self.observation == FEATURES else bare_engine(engine.rules)
         self.needs_python = self.engine.spec.has_own
-        shape, dtype = self.layouts[0]
-        self.first_part_bytes = math.prod(shape) * dtype.itemsize
+        shape, dtype = parts[observation]
+        self.first_part_bytes = math.prod(shape) * np.dtype(dtype).itemsize
         at = {name: k for k, name in enumerate(parts)}
         self.piece_part, self.queue_part, self.held_part = at.get("piece", 0), at.get("queue", 0), at.get("held", 0)
 
@@ -189,6 +193,7 @@ cdef class PlacementEpisodes(Episodes):
     cdef Observer observer
     cdef Fields at
     cdef Py_ssize_t state_bytes
+    cdef bint outgrows_cache
 
     def __cinit__(self, count, max_steps, jobs, Engine engine not None, observation):
         parts = observation_parts(engine, observation)
@@ -205,6 +210,7 @@ cdef class PlacementEpisodes(Episodes):
         told = {name: k for k, name in enumerate(facts)}
         self.at = Fields(told.get("queue", 0), told.get("held", 0), told.get("score", 0), len(facts))
         self.state_bytes = spec.head_bytes + spec.height * sizeof(uint16_t)
+        self.outgrows_cache = self.count * (self.observer.first_part_bytes + sizeof(Episode)) > CACHE
         self.episodes = <Episode*>PyMem_Calloc(max(self.count, 1), sizeof(Episode))
         if self.episodes == NULL:
             raise MemoryError
@@ -227,6 +233,10 @@ cdef class PlacementEpisodes(Episodes):
     cdef bint show(self, Py_ssize_t i, uint8_t** memory) noexcept nogil:
         cdef Episode* episode = self.episodes + i
         cdef const Status* status = &episode.game.status
+        cdef Py_ssize_t size = self.observer.first_part_bytes
+        if self.outgrows_cache and i + BLOCK < self.count:  # this scan hides the wait for what comes later
+            prefetch(memory[self.at.observed] + (i + 1) * size, min(size, <int>MOST_PREFETCHED))
+            prefetch(episode + BLOCK, sizeof(Episode))
         self.observer.write(episode, i, memory + self.at.observed, memory[<int>MASK] + i * self.actions)
         write_number(memory, PIECE, i, status.piece)
         write_number(memory, LINES, i, status.lines)

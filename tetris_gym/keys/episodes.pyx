@@ -72,7 +72,7 @@ cdef class KeyEpisodes(Episodes):
     cdef readonly KeyEngine engine
     cdef const KeySpec* keys
     cdef KeyGame* games
-    cdef uint8_t* backdrops  # of each game's observation, as `observations` describes; images have none
+    cdef uint8_t* backdrops  # of each game's observation, as `observations` describes
     cdef Observation observation
     cdef Fields at
     cdef Canvas canvas
@@ -91,8 +91,7 @@ cdef class KeyEpisodes(Episodes):
         self.observation_bytes = math.prod(parts[observation][0])
         self.state_bytes = sizeof(KeyStatus) + engine.engine.state_dtype.itemsize
         self.games = <KeyGame*>PyMem_Calloc(max(self.count, 1), sizeof(KeyGame))
-        backdrops = 0 if self.observation == IMAGE else self.count
-        self.backdrops = <uint8_t*>PyMem_Calloc(max(backdrops, 1), self.observation_bytes)
+        self.backdrops = <uint8_t*>PyMem_Calloc(max(self.count, 1), self.observation_bytes)
         if self.games == NULL or self.backdrops == NULL:
             raise MemoryError
 
@@ -149,19 +148,6 @@ cdef class KeyEpisodes(Episodes):
                 scores[i] = games[i].game.status.score
 
     cdef void write_observations(self, Py_ssize_t start, int count, uint8_t** parts) noexcept nogil:
-        if self.observation == IMAGE:
-            self.draw_images(start, count, parts[0])
-        else:
-            self.write_over_backdrops(start, count, parts)
-
-    cdef void draw_images(self, Py_ssize_t start, int count, uint8_t* images) noexcept nogil:
-        """An image is drawn sooner than it is copied, since only its bits need to stay in the cache."""
-        cdef Py_ssize_t i
-        for i in range(start, start + count):
-            draw_game(self.keys.spec, self.canvas, &self.games[i].game, images + i * self.observation_bytes)
-            finish_image(self.keys, self.canvas, self.games + i, images + i * self.observation_bytes)
-
-    cdef void write_over_backdrops(self, Py_ssize_t start, int count, uint8_t** parts) noexcept nogil:
         cdef KeyGame* games = self.games + start
         cdef Py_ssize_t size = self.observation_bytes
         cdef uint8_t* backdrops = self.backdrops + start * size
@@ -176,16 +162,21 @@ cdef class KeyEpisodes(Episodes):
         memcpy(out, backdrops, count * size)
         if self.observation == FLAT:
             finish_flat(self.keys, games, count, out)
-        else:
+        elif self.observation == BOARD:
             for i in range(count):
                 finish_board(self.keys, games + i, out + i * size)
             self.write_other_parts(start, count, parts)
+        else:
+            for i in range(count):
+                finish_image(self.keys, self.canvas, games + i, out + i * size)
 
     cdef inline void write_backdrop(self, KeyGame* game, uint8_t* backdrop) noexcept nogil:
         if self.observation == FLAT:
             update_flat_backdrop(self.keys, game, backdrop)
-        else:
+        elif self.observation == BOARD:
             write_board(self.keys.spec, &game.game.board, backdrop)
+        else:
+            draw_game(self.keys.spec, self.canvas, &game.game, backdrop)
         game.changed = NOTHING
 
     cdef void write_other_parts(self, Py_ssize_t start, int count, uint8_t** parts) noexcept nogil:
