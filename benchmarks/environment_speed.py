@@ -81,6 +81,14 @@ def _single(bench: Bench) -> Iterator[Row]:
     yield row("clone and restore", rate_of(lambda: game.restore_state(game.clone_state())), "calls/s", step)
     yield row("afterstates()", rate_of(game.afterstates), "calls/s", step)
     yield row("reset()", rate_of(game.reset), "calls/s", step)
+    simulator, states, action = game.simulator, state.array, int(BCTS(obs, info["action_mask"]))
+    for what, call in {
+        "step": partial(simulator.step, states, action),
+        "step from a snapshot": partial(simulator.step, state, action),
+        "afterstates with boards": partial(simulator.afterstates, states),
+        "observe": partial(simulator.observe, states),
+    }.items():
+        yield bench.row("Simulator", f"one call of {what}", rate_of(call), "calls/s", step)
     for mode in ("ansi", "rgb_array"):
         game = gym.make("StewTetris-v0", render_mode=mode)
         game.restore_state(state)

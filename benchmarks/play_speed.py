@@ -135,3 +135,5 @@ def _simulator(bench: Bench) -> Iterator[Row]:
         yield bench.row("evaluate()", f"{games:,} short games, 6x6", rate_of(job, job().pieces), "pieces/s")
     job = partial(evaluate, lambda *seen: BCTS(*seen), 256, max_pieces=50, jobs=1)
     yield bench.row("evaluate()", "a NumPy function, 256 games", rate_of(job, job().pieces), "pieces/s", bench.scalar())
+    seen = simulator.observe(simulator.play(simulator.new_games(256, seed=0), weights, 30)[0])
+    yield bench.row("evaluate()", "that function alone", rate_of(partial(BCTS, *seen), 256), "pieces/s", bench.scalar())

@@ -15,6 +15,8 @@ Randomizer = Literal["uniform", "bag", "nes", "sequence"]
 Overflow = Literal["before_clear", "after_clear"]
 
 PIECES = "IOTSZJL"
+"""The letters of the seven pieces. Wherever a piece is a number, that is an index into this."""
+
 MIN_SIZE, MAX_WIDTH, MAX_HEIGHT = 4, 16, 50
 MAX_PREVIEW, MAX_LETTERS, MAX_POINTS = 6, 100_000, 10**12
 NO_CAP = 1 << 62  # pieces: the greatest cap, which no game reaches

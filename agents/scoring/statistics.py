@@ -71,7 +71,7 @@ def _t_interval(estimate: float, error: float, freedom: float) -> Interval:
 def format_score(mean: float, error: float, capped: bool = False) -> str:
     """A mean over games of which some were capped is only a lower bound."""
     digits = 1 if abs(mean) < 100 and not error >= 10 else 0
-    if 0 < error < 0.1:  # so that it does not read as 0
+    if 0 < error <= 0.5:  # so that it does not read as 0
         digits = min(math.ceil(-math.log10(error)), 4)
     text = f"{mean:,.{digits}f}" if math.isnan(error) else f"{mean:,.{digits}f} ± {error:,.{digits}f}"
     return f"≥ {text}" if capped else text

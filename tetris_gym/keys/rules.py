@@ -8,6 +8,8 @@ from typing import Any
 from tetris_gym.rules import MAX_HEIGHT, Rules, check_keywords, whole_number
 
 DEFAULT_RULES = Rules(height=20, randomizer="bag", preview=5, hold=True, scoring="guideline")
+"""The `Rules` of `StewTetrisKeys-v0`, unless others are given."""
+
 MAX_RESTARTS = 15  # of the lock delay, until the piece reaches a new lowest row
 STEPS_WITHOUT_GRAVITY = 1_000  # after which a piece is dropped
 
