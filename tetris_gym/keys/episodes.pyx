@@ -99,14 +99,6 @@ cdef class KeyEpisodes(Episodes):
         PyMem_Free(self.games)
         PyMem_Free(self.backdrops)
 
-    def __reduce__(self):
-        arguments = self.count, self.max_steps, self.jobs, self.engine, OBSERVATIONS[self.observation]
-        return KeyEpisodes, arguments, (self.states(), self.clocks()) if self.started else None
-
-    def __setstate__(self, saved):
-        states, clocks = saved
-        self.restore(states, None, clocks)
-
     @property
     def games_in_a_slice(self):
         return 512 if self.observation == IMAGE else 4096
