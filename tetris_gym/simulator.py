@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from tetris_gym.adapters import calls
 from tetris_gym.adapters.calls import count_calls
 from tetris_gym.engine import batch
-from tetris_gym.engine.placements import Observer, bare_engine, shared_engine
+from tetris_gym.engine.game import bare_engine, shared_engine
+from tetris_gym.engine.placements import Observer
 from tetris_gym.engine.weights import one_policy
 from tetris_gym.errors import Refusal
 from tetris_gym.features import Feature, Features

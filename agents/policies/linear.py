@@ -72,8 +72,9 @@ class LinearPolicy(Policy):
         if features.ndim < 2 or features.shape[-1] != len(self.feature_names):
             names = ", ".join(self.feature_names)
             raise Refusal(f"the policy needs the features {names}, but got shape {features.shape}")
-        scores = (features * self._scoring_weights).cumsum(-1)[..., -1]  # unlike `sum`, in the engine's order
-        return best_safe(scores, masks)
+        # A row for each feature. NumPy adds whole rows one after another, which rounds as the engine's sum does.
+        terms = np.multiply(features.reshape(-1, features.shape[-1]).T, self._scoring_weights[:, None], order="C")
+        return best_safe(terms.sum(0).reshape(features.shape[:-1]), masks)
 
     def actions(self, simulator: Simulator, states: States) -> NDArray[np.int64]:
         return simulator.shortlist(states, self.weights, 1).actions[:, 0]

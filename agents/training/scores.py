@@ -18,7 +18,7 @@ from tetris_gym import Rules
 from tetris_gym.features import Features
 from tetris_gym.keys.rules import KeyRules
 from tetris_gym.players import remembers
-from tetris_gym.rules import MAX_SEED, NO_CAP, whole_number
+from tetris_gym.rules import MAX_SEED, NO_CAP, scans_for_a_move, whole_number
 
 Score = Literal["games", "estimate"]
 Games = Annotated[int, Within(1, 1_000_000)]
@@ -121,7 +121,6 @@ class Terms:
 @functools.cache
 def has_long_games(rules: Rules, pieces: int) -> bool:
     """Whether BCTS loses fewer than a quarter of its games within so many pieces, or as much work under a preview."""
-    if rules.preview:
-        pieces //= rules.actions * (1 + rules.hold)
+    pieces //= scans_for_a_move(rules)
     trial = evaluate(published("bcts"), _TRIAL_GAMES, rules=rules, max_pieces=pieces)
     return trial.capped_games > 0.75 * _TRIAL_GAMES

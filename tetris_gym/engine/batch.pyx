@@ -16,19 +16,26 @@ from tetris_gym.engine.dealing cimport deal_first, piece_in_hand
 from tetris_gym.engine.game cimport (
     Engine, advance, hand_of, judge, place, placement_of, read_state, read_with_piece, scale_weights, write_state,
 )
-from tetris_gym.engine.layout cimport MAX_SLOTS, OWN_BATCH, Board, Game, Kernel, Rating, Spec, Table, Turn
+from tetris_gym.engine.layout cimport MAX_SLOTS, OWN_BATCH, POOL, Board, Game, Kernel, Rating, Spec, Table, Turn
 from tetris_gym.engine.ranking cimport choose_best, choose_moves, one_scan_ranks, rate_games
 
 cnp.import_array()
-
-cdef enum:
-    SEATS = 64  # games that take turns, so that they can share a vector
 
 ctypedef struct Seat:
     Game game
     float weights[MAX_SLOTS]
     Py_ssize_t source  # the game's index
     int64_t placed
+
+ctypedef struct Rollout:
+    Game game
+    Board before         # the board, piece and placement of the last move
+    int piece, placement
+    bint is_measured     # whether `features` has that move's
+    double* total        # where its results go: the sum over t of discount^t * reward_t,
+    int64_t* placed      # the pieces,
+    uint8_t* end         # the last state,
+    float* features      # and the features of the last move
 
 
 cdef inline void write_features_of(const Spec* spec, const Table* table, int action, float* out) noexcept nogil:
@@ -231,8 +238,7 @@ def play(
     cdef Turn turns[OWN_BATCH]
     cdef Seat* seat
     cdef Py_ssize_t waiting = 0, looks = 0
-    cdef int i, playing = 0, seat_count = OWN_BATCH // spec.hands if spec.has_own else SEATS
-    cdef bint by_scan = one_scan_ranks(spec, look_ahead)
+    cdef int i, playing = 0, seat_count = OWN_BATCH // spec.hands if spec.has_own else POOL
     with nogil:
         while playing or waiting < states.shape[0]:
             # Fill the empty seats.
@@ -246,10 +252,7 @@ def play(
             # Choose a move in every game.
             for i in range(playing):
                 seat_turn(&seats[i].game, seats[i].weights, turns + i)
-            if by_scan:
-                kernel.choose_all(spec, turns, playing)
-            else:
-                looks += choose_moves(engine, turns, playing, look_ahead)
+            looks += choose_moves(engine, turns, playing, look_ahead)
             # Make the moves. A game that is over gives its seat to the last one.
             for i in range(playing - 1, -1, -1):
                 seat = &seats[i]
@@ -282,57 +285,106 @@ cdef inline int choose_and_scan(
     return turn.action
 
 
+cdef inline void move_on(
+    const Spec* spec, Rollout* rollout, int action, int landing, double worth, const Table* table
+) noexcept nogil:
+    """Make a move whose reward counts `worth` times. `table` is the scan of its piece, or NULL if there was none."""
+    rollout.before, rollout.is_measured = rollout.game.board, table != NULL
+    rollout.piece = piece_in_hand(&rollout.game.status, hand_of(spec, action))
+    rollout.placement = placement_of(spec, action)
+    if table != NULL:
+        write_features_of(spec, table, rollout.placement, rollout.features)
+    rollout.total[0] += worth * spec.points[advance(spec, &rollout.game, action, landing)]
+    rollout.placed[0] += 1
+
+
+cdef inline void finish(Engine engine, Rollout* rollout, bint lost) noexcept nogil:
+    cdef Table table
+    if not rollout.is_measured:
+        engine.kernel.scan(engine.spec, &rollout.before, rollout.piece, NULL, &table)
+        write_features_of(engine.spec, &table, rollout.placement, rollout.features)
+    if lost:
+        rollout.game.status.lost = True
+    else:
+        judge(engine.spec, engine.kernel, &rollout.game)
+    write_state(engine.spec, &rollout.game, rollout.end)
+
+
+cdef Py_ssize_t roll_on(
+    Engine engine, Rollout* pool, int count, const float* weights, int length, double discount, bint look_ahead
+) except -1 nogil:
+    """Play rollouts in step, from their second move to their end. Returns the looks at a second piece."""
+    cdef const Spec* spec = engine.spec
+    cdef Turn turns[POOL]
+    cdef Table table
+    cdef Py_ssize_t looks = 0
+    cdef double worth = discount
+    cdef int i, action
+    for _ in range(length - 2):
+        for i in range(count):
+            seat_turn(&pool[i].game, weights, turns + i)
+        looks += choose_moves(engine, turns, count, look_ahead)
+        # A lost rollout gives its place to the last one.
+        for i in range(count - 1, -1, -1):
+            if turns[i].action >= 0:
+                move_on(spec, pool + i, turns[i].action, turns[i].landing, worth, NULL)
+            else:
+                finish(engine, pool + i, True)
+                count -= 1
+                if i < count:
+                    pool[i] = pool[count]
+        worth *= discount
+    # The last move's features are wanted, so it may as well be chosen by a scan.
+    for i in range(count):
+        action = 0
+        if length > 1:
+            action = choose_and_scan(engine, &pool[i].game, weights, look_ahead, &table, &looks)
+            if action >= 0:
+                move_on(spec, pool + i, action, table.landing[placement_of(spec, action)], worth, &table)
+        finish(engine, pool + i, action < 0)
+    return looks
+
+
 def rollouts(
     Engine engine not None, const uint8_t[:, ::1] states, const uint8_t[:, ::1] candidates,
     const uint64_t[:, ::1] generators, double[:, :, ::1] returns, int64_t[:, :, ::1] placed,
     uint8_t[:, :, :, ::1] ends, float[:, :, :, ::1] features, const float[::1] weights, int length, double discount,
     bint look_ahead,
 ):
-    """Play each safe candidate and then greedily, `length` pieces in all, once with each of the state's generators."""
+    """Play each safe candidate and then greedily, `length` pieces in all, once with each of the state's generators.
+
+    `returns` and `placed` start at zero.
+    """
     cdef const Spec* spec = engine.spec
-    cdef const Kernel* kernel = engine.kernel
     cdef float scaled[MAX_SLOTS]
-    cdef Game start, game
-    cdef Table first[2]  # for each hand
-    cdef Table later[2]  # the scan that finds a loss must not overwrite the last placement's features
+    cdef Rollout pool[POOL]
+    cdef Game start
+    cdef Table tables[2]  # for each hand
     cdef Table* table
-    cdef Table* opening
+    cdef Rollout* rollout
     cdef Py_ssize_t i, repeat, looks = 0
-    cdef int candidate, action, following, pieces, lines
-    cdef double total, worth
+    cdef int action, placement, count = 0
     scale_weights(spec, &weights[0], scaled)
     with nogil:
         for i in range(states.shape[0]):
             read_state(engine, &states[i, 0], &start)
             if start.status.lost:
                 continue
-            scan_hands(engine, &start, first)
-            for candidate in range(spec.hands * spec.actions):
-                opening = first + hand_of(spec, candidate)
-                if not (candidates[i, candidate] and (opening.safe_bits >> placement_of(spec, candidate)) & 1):
+            scan_hands(engine, &start, tables)
+            for action in range(spec.hands * spec.actions):
+                table, placement = tables + hand_of(spec, action), placement_of(spec, action)
+                if not (candidates[i, action] and (table.safe_bits >> placement) & 1):
                     continue
                 for repeat in range(generators.shape[1]):
-                    game = start
-                    game.status.generator = generators[i, repeat]
-                    table, action = opening, candidate
-                    total = 0  # the sum over t of discount^t * reward_t
-                    worth = 1  # discount^t
-                    pieces = 0
-                    while True:
-                        lines = advance(spec, &game, action, table.landing[placement_of(spec, action)])
-                        total += worth * spec.points[lines]
-                        worth *= discount
-                        pieces += 1
-                        if pieces == length:
-                            judge(spec, kernel, &game)
-                            break
-                        following = choose_and_scan(engine, &game, scaled, look_ahead, &later[pieces & 1], &looks)
-                        if following < 0:
-                            game.status.lost = True
-                            break
-                        table, action = &later[pieces & 1], following
-                    returns[i, candidate, repeat] = total
-                    placed[i, candidate, repeat] = pieces
-                    write_state(spec, &game, &ends[i, candidate, repeat, 0])
-                    write_features_of(spec, table, placement_of(spec, action), &features[i, candidate, repeat, 0])
+                    rollout = pool + count
+                    rollout.game = start
+                    rollout.game.status.generator = generators[i, repeat]
+                    rollout.total, rollout.placed = &returns[i, action, repeat], &placed[i, action, repeat]
+                    rollout.end, rollout.features = &ends[i, action, repeat, 0], &features[i, action, repeat, 0]
+                    move_on(spec, rollout, action, table.landing[placement], 1, table)
+                    count += 1
+                    if count == POOL:
+                        looks += roll_on(engine, pool, count, scaled, length, discount, look_ahead)
+                        count = 0
+        looks += roll_on(engine, pool, count, scaled, length, discount, look_ahead)
     return looks

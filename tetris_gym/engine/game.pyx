@@ -8,6 +8,7 @@ from tetris_gym.engine.layout cimport (
     lowest_bit, on_cache_line,
 )
 
+import functools
 from typing import get_args
 
 from tetris_gym.engine import instruction_sets
@@ -154,3 +155,21 @@ cdef class Engine:
 
     def __reduce__(self):
         return Engine, (self.rules, self.features)
+
+
+def shared_engine(rules, features):
+    """An engine takes as long to make as 1,000 pieces to play, so equal ones with built-in features are shared."""
+    if type(rules) is not Rules:
+        return Engine(rules, features)  # which refuses them
+    listed = feature_list(features, rules.width)
+    return Engine(rules, listed) if any(map(callable, listed)) else kept_engine(rules, listed, instruction_sets.KERNEL)
+
+
+def bare_engine(rules):
+    """An engine whose scans measure as little as they can, for where only landings and lines are needed."""
+    return kept_engine(rules, ("lines",), instruction_sets.KERNEL)
+
+
+@functools.lru_cache(32)
+def kept_engine(rules, features, kernel):
+    return Engine(rules, features)

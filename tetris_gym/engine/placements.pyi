@@ -6,13 +6,9 @@ from numpy.typing import NDArray
 
 from tetris_gym.engine.episodes import Episodes
 from tetris_gym.engine.game import Engine
-from tetris_gym.features import Features
-from tetris_gym.rules import Rules
 
 OBSERVATIONS: tuple[str, ...]
 
-def shared_engine(rules: Rules, features: Features) -> Engine: ...
-def bare_engine(rules: Rules) -> Engine: ...
 def observation_parts(engine: Engine, observation: str) -> dict[str, tuple[tuple[int, ...], Any]]: ...
 
 class Observer:

@@ -15,15 +15,14 @@ from tetris_gym.engine.game cimport Engine, advance, hand_of, judge, placement_o
 from tetris_gym.engine.images cimport CELL, Canvas, canvas_for, draw_game
 from tetris_gym.engine.layout cimport MAX_ACTIONS, NO_PIECE, Board, Game, Kernel, Spec, Status, Table
 
-import functools
 import math
 
 import numpy as np
 
-from tetris_gym.engine import instruction_sets, own_features
+from tetris_gym.engine import own_features
+from tetris_gym.engine.game import bare_engine
 from tetris_gym.errors import Refusal
-from tetris_gym.features import feature_list
-from tetris_gym.rules import PIECES, Rules
+from tetris_gym.rules import PIECES
 
 cnp.import_array()
 
@@ -60,24 +59,6 @@ cdef inline void begin(const Spec* spec, Episode* episode, int piece) noexcept n
 
 cdef inline void write_number(uint8_t** memory, int field, Py_ssize_t i, int64_t number) noexcept nogil:
     (<int64_t*>memory[field])[i] = number
-
-
-def shared_engine(rules, features):
-    """An engine takes as long to make as 1,000 pieces to play, so equal ones with built-in features are shared."""
-    if type(rules) is not Rules:
-        return Engine(rules, features)  # which refuses them
-    listed = feature_list(features, rules.width)
-    return Engine(rules, listed) if any(map(callable, listed)) else kept_engine(rules, listed, instruction_sets.KERNEL)
-
-
-def bare_engine(rules):
-    """An engine whose scans measure as little as they can, for where only landings and lines are needed."""
-    return kept_engine(rules, ("lines",), instruction_sets.KERNEL)
-
-
-@functools.lru_cache(32)
-def kept_engine(rules, features, kernel):
-    return Engine(rules, features)
 
 
 cdef dict shown_pieces(rules):

@@ -88,6 +88,9 @@ cdef int rate_games(Engine engine, const Turn* turns, int count, bint look_ahead
 cdef int choose_moves(Engine engine, Turn* turns, int count, bint look_ahead) except -1 nogil:
     cdef Rating ratings[OWN_BATCH]
     cdef int i, hands = engine.spec.hands
+    if one_scan_ranks(engine.spec, look_ahead):
+        engine.kernel.choose_all(engine.spec, turns, count)
+        return 0
     cdef int looks = rate_games(engine, turns, count, look_ahead, ratings)
     for i in range(count):
         choose_best(engine.spec, ratings + i * hands, hands, turns + i)

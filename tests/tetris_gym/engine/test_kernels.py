@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from tetris_gym import PIECES, Rules, Simulator
 from tetris_gym.engine import instruction_sets
-from tetris_gym.features import feature_names, scoring_weights, upper_bounds
+from tetris_gym.engine.weights import scoring_weights
+from tetris_gym.features import feature_names, upper_bounds
 
 pytestmark = pytest.mark.usefixtures("kernel")
 PUBLISHED_FEATURES = [*feature_names("bcts", 10), "pattern_diversity", "well_runs"]

@@ -166,7 +166,8 @@ cdef inline bint wants_heights(const Spec* spec) noexcept nogil:
 
 
 cdef inline void measure(const Spec* spec, const Afterstates* after, int first, int rows, Table* table) noexcept nogil:
-    measure_holes(spec, after, first, rows, table)
+    if wants(spec, at.HOLES) or wants(spec, at.ROWS_WITH_HOLES) or wants(spec, at.COLUMN_TRANSITIONS):
+        measure_holes(spec, after, first, rows, table)
     if wants(spec, at.CUMULATIVE_WELLS):
         measure_wells(after, rows, False, table.value[<int>at.CUMULATIVE_WELLS] + first)
     if wants(spec, at.WELL_RUNS):
