@@ -22,6 +22,7 @@ BCTS = published("bcts")
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _command(bench)
+    yield from _few_games(bench)
     yield from _variants(bench)
     yield from _look_ahead(bench)
     yield from _own_features(bench)
@@ -49,6 +50,14 @@ def _command(bench: Bench) -> Iterator[Row]:
     for network in ("value", "value-v1", "value-10x20"):
         rate = _evaluate(network, "--games", 20, "--max-pieces", bench.size(10_000, 10))
         yield row(network, rate, yardstick=bench.scalar())
+
+
+def _few_games(bench: Bench) -> Iterator[Row]:
+    simulator = Simulator(Rules(height=20), jobs=1)
+    for count in (1, 4, 16, 64):
+        job = partial(simulator.play, simulator.new_games(count, seed=0), BCTS.weights, bench.size(5_000, 10))
+        rate = rate_of(job, int(job()[1].sum()))
+        yield bench.row("Simulator", f"play, bcts, 10x20, {count} games", rate, "pieces/s", bench.scalar(20))
 
 
 def _placement_rows(rules: Rules, features: str) -> Rate:
@@ -133,7 +142,13 @@ def _simulator(bench: Bench) -> Iterator[Row]:
     for games in (2_000, bench.size(200_000, 10)):
         job = partial(evaluate, BCTS, games, rules=Rules(6, 6), jobs=1)
         yield bench.row("evaluate()", f"{games:,} short games, 6x6", rate_of(job, job().pieces), "pieces/s")
-    job = partial(evaluate, lambda *seen: BCTS(*seen), 256, max_pieces=50, jobs=1)
-    yield bench.row("evaluate()", "a NumPy function, 256 games", rate_of(job, job().pieces), "pieces/s", bench.scalar())
     seen = simulator.observe(simulator.play(simulator.new_games(256, seed=0), weights, 30)[0])
-    yield bench.row("evaluate()", "that function alone", rate_of(partial(BCTS, *seen), 256), "pieces/s", bench.scalar())
+    row = partial(bench.row, "evaluate()", unit="pieces/s", yardstick=bench.scalar())
+    for name, function in {"a NumPy function": lambda *seen: BCTS(*seen), "a matrix product": _by_product}.items():
+        job = partial(evaluate, function, 256, max_pieces=50, jobs=1)
+        yield row(f"{name}, 256 games", rate_of(job, job().pieces))
+        yield row("that function alone", rate_of(partial(function, *seen), 256))
+
+
+def _by_product(features: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return np.where(masks, features @ BCTS.weights, -np.inf).argmax(1)

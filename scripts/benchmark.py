@@ -1,4 +1,4 @@
-"""Print the table of docs/speed.md. `--help` lists the options."""
+"""Print every timing, of which docs/speed.md has the main ones. `--help` lists the options."""
 
 import runpy
 import sys

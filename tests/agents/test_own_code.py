@@ -38,7 +38,9 @@ LOW = Rules(6, 6)
 SMALL = {"rules": LOW, "games": 5, "jobs": 1}
 ON_LOW = ("--width", 6, "--height", 6, "--games", 5)
 BCTS = load_policy("bcts")
-TUTORIAL = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/how-to/own-learner.md").read_text(), re.S)[1]
+TUTORIAL = re.search(
+    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/how-to/own-learner.md").read_text(), re.S
+)[1]
 FILE = """
 import numpy as np
 from os import system

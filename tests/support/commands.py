@@ -6,10 +6,11 @@ import sys
 
 from agents.cli import main
 
-# A shell's background job passes on a deaf ear to Ctrl-C.
+# A shell's background job passes on a deaf ear to Ctrl-C and Ctrl-\.
 CODE = """
 import signal, sys, agents.cli
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 sys.exit(agents.cli.main())
 """
 PROGRAM = [sys.executable, "-c", CODE]

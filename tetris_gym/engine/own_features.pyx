@@ -180,7 +180,8 @@ cdef class Listing:
 
 @cython.final
 cdef class AfterstateBatch:
-    # Its docstrings are in the stub.
+    """What a feature function is given: the `heights`, `boards` and `lines` of N afterstates. The stub says more."""
+
     cdef Listing listing
     cdef object made_heights, made_boards, made_lines
 

@@ -18,12 +18,12 @@ BCTS, LOW = load_policy("bcts"), Rules(6, 6)
 
 
 class Flawed(Policy):
-    """BCTS, but once in 100,000 pieces it plays an action that O does not have."""
+    """BCTS, but once in 10,000 pieces it plays an action that O does not have."""
 
     rules, features = Rules(height=14), BCTS.features
 
     def actions(self, simulator, states):
-        strikes = (states["piece"] == PIECES.index("O")) & (states["generator"] % (100_000 // 7) == 0)
+        strikes = (states["piece"] == PIECES.index("O")) & (states["generator"] % (10_000 // 7) == 0)
         return np.where(strikes, 33, BCTS.actions(simulator, states))
 
 
@@ -81,7 +81,7 @@ def test_a_network_is_split_by_its_own_risk():
 
 
 def test_a_flaw_that_no_measure_sees_is_not_overlooked():
-    truth = 1 / (1 / 40_000 + 1 / estimate(BCTS, rules=Flawed.rules, precision=0.1, jobs=1).mean_lines)
+    truth = 1 / (1 / 4_000 + 1 / estimate(BCTS, rules=Flawed.rules, precision=0.1, jobs=1).mean_lines)
     found = estimate(Flawed(), precision=0.2, danger="height", jobs=1)
     assert abs(found.mean_lines - truth) < 3 * found.std_error
 

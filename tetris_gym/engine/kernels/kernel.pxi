@@ -1,4 +1,5 @@
-# Drops, judges and measures every placement of a piece. Each kernel_*.pyx builds this one source.
+# Drops, judges and measures placements: all of one piece in `scan`, or the best of many games in `search.pxi`. Each
+# kernel_*.pyx builds this one source.
 #
 # A vector holds the same row of LANES different afterstates, so a feature costs a few bitwise operations for
 # each row. `first` is the action in a vector's first lane.

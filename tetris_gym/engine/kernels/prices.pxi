@@ -15,19 +15,31 @@ ctypedef struct Prices:
     Floats scale[2]
 
 
+cdef inline bint is_exact(int slot) noexcept nogil:
+    """Whether `bound.pxi` finds all of a feature's change."""
+    if slot in (at.LANDING_HEIGHT, at.HOLES, at.COLUMN_TRANSITIONS, at.ERODED_CELLS, at.LINES):
+        return True
+    return slot >= at.MAX_HEIGHT
+
+
 cdef inline Floats start(const Table* board, int slot, int first) noexcept nogil:
-    if slot == at.PATTERN_DIVERSITY:
-        return v.splat_float(0)
-    cdef float saved = MOST_SAVED_TRANSITIONS if slot == at.ROW_TRANSITIONS else 0
-    return v.load_as_floats(board.value[slot] + first) - v.splat_float(saved)
+    """Any feature that is not named here starts from 0."""
+    cdef Floats value = v.load_as_floats(board.value[slot] + first)
+    if slot == at.ROW_TRANSITIONS:
+        return value - v.splat_float(MOST_SAVED_TRANSITIONS)
+    if is_exact(slot) or slot in (at.CUMULATIVE_WELLS, at.WELL_RUNS, at.ROWS_WITH_HOLES, at.HOLE_DEPTH):
+        return value
+    return v.splat_float(0)
 
 
 cdef inline float slack(int slot) noexcept nogil:
-    if slot in (at.CUMULATIVE_WELLS, at.WELL_RUNS, at.ROWS_WITH_HOLES, at.ROW_TRANSITIONS):
-        return 65535  # a positive weight on these leaves no useful bound
+    if is_exact(slot):
+        return 0
+    if slot == at.HOLE_DEPTH:
+        return 4
     if slot == at.PATTERN_DIVERSITY:
         return 5
-    return 4 if slot == at.HOLE_DEPTH else 0
+    return 65535  # so a positive weight leaves no useful bound
 
 
 cdef inline Floats greatest_change(int slot, int top, const uint16_t* wells) noexcept nogil:
