@@ -15,6 +15,7 @@ from regression.errors import Refusal
 from regression.inputs.clean import training_arrays
 from regression.inputs.directions import Directions, resolve_directions
 from regression.inputs.labels import check_row_labels, some_columns
+from regression.inputs.sparse import as_dense, dense_unless_thin
 from regression.inputs.weights import checked_weights
 from regression.solvers.folds import number_groups
 from regression.solvers.least_squares import Array, Rows, Signs, StackedProblems
@@ -69,13 +70,13 @@ class DirectedModel(BaseEstimator):
         return Roles(directions, unpenalized)
 
     def _prepare(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, needs_gram: bool = True
     ) -> tuple[TrainingSet, StackedProblems, Roles]:
         # Any NaN or infinity shows in the moments, unless a weight of 0 leaves its row out.
-        data = self._validate(X, y, sample_weight, scan=sample_weight is not None).counted()
+        data = self._validate(dense_unless_thin(X), y, sample_weight, scan=sample_weight is not None).counted()
         try:
             problems = StackedProblems.of_rows(
-                data.X, data.y, self.standardize, self.fit_intercept, weights=data.weights
+                data.X, data.y, self.standardize, self.fit_intercept, weights=data.weights, needs_gram=needs_gram
             )
         except Refusal:
             assert_all_finite(data.X, estimator_name=type(self).__name__, input_name="X")
@@ -102,7 +103,7 @@ class CrossValidatedModel(DirectedModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> tuple[Folds, Roles]:
         check_row_labels(X, groups=groups)
-        data = self._validate(X, y, sample_weight)
+        data = self._validate(as_dense(X), y, sample_weight)
         splits = None if self.cv is None else self._splits(data.X, data.y, groups)
         folds = Folds(data.X, data.y, self.standardize, self.fit_intercept, splits, groups, data.weights)
         return folds, self._roles(folds.whole, folds.training_sets())

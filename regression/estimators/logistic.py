@@ -13,6 +13,7 @@ from regression.errors import Refusal
 from regression.estimators.directed import CrossValidatedModel, DirectedModel, Roles, checked_grid, checked_strength
 from regression.inputs.clean import new_rows
 from regression.inputs.directions import Directions
+from regression.inputs.sparse import as_dense
 from regression.solvers.least_squares import Array
 from regression.solvers.logistic import COMMON_RIDGE, LogisticPenalty, check_size
 from regression.solvers.tuning import TrainingSet
@@ -73,7 +74,7 @@ class _LogisticModel(ClassifierMixin, DirectedModel):
         return tags
 
     def _validate(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, scan: bool = True) -> TrainingSet:
-        data = super()._validate(X, y, sample_weight, scan)
+        data = super()._validate(as_dense(X), y, sample_weight, scan)
         check_size(data.X)
         return data
 
@@ -152,7 +153,8 @@ class LogisticSTEW(_LogisticModel):
             The fitted estimator.
         """
         alpha = checked_strength("alpha", self.alpha)
-        data, problems, roles = self._prepare(X, y, sample_weight)
+        tests_weights = isinstance(self.directions, str) and self.directions == "auto"
+        data, problems, roles = self._prepare(X, y, sample_weight, needs_gram=tests_weights)
         _, coefs, intercepts = self._penalty(roles).path(data, problems, np.array([alpha]))
         self.coef_, self.intercept_ = coefs[0], float(intercepts[0])
         return self

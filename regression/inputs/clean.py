@@ -9,21 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regression.inputs.labels import column_names
-from regression.inputs.sparse import as_dense
 from regression.solvers.least_squares import Array
 
 
 def training_arrays(
     model: BaseEstimator, X: Any, y: Any, y_numeric: bool = True, least_rows: int = 1, scan: bool = True
 ) -> tuple[Array, Any]:
-    """scikit-learn's `validate_data` for `fit`: X as dense doubles, and y as an array of its own type.
+    """scikit-learn's `validate_data` for `fit`: X as doubles, in CSR form if it is sparse, and y in its own type.
 
     Without `scan`, X may still hold NaN or infinity. That spares a pass over it, for a caller who will notice them.
     """
-    X = as_dense(X)
     clean = clean_arrays(X, y, scan)
     if clean is None or len(clean[0]) < least_rows:
-        return validate_data(model, X, y, dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows)
+        return validate_data(model, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows)
     if isinstance(X, np.ndarray):
         model.n_features_in_ = X.shape[1]
         vars(model).pop("feature_names_in_", None)  # from an earlier fit

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from regression.errors import Refusal
 from regression.inputs.labels import by_column
+from regression.inputs.sparse import as_dense
 from regression.solvers.lasso import lasso_directions
 from regression.solvers.least_squares import Array, Signs
 from regression.solvers.tuning import TrainingSet
@@ -27,7 +28,7 @@ def resolve_directions(
     if not is_learned(directions):
         return given_directions(directions, p, names)
     if directions == "lasso":
-        return np.array([lasso_directions(*data) for data in training_sets])
+        return np.array([lasso_directions(as_dense(X), y, groups, weights) for X, y, groups, weights in training_sets])
     return "auto" if directions == "auto" else None
 
 

@@ -5,10 +5,10 @@ With more rows than columns the data are read once, in blocks, and only their mo
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-import scipy  # which loads `special` on first use
+import scipy  # which loads its parts on first use
 from numpy.typing import NDArray
 
 from regression.errors import Refusal
@@ -22,14 +22,14 @@ Signs = Array | Literal["auto"] | None
 
 NO_COLUMNS = np.empty(0, np.intp)
 EPSILON = np.finfo(np.float64).eps
+MANY_COLUMNS = 64  # up to here, a p x p matrix costs next to nothing
 BLOCK_ROWS = 512  # a power of 2
 SIGNIFICANCE = 0.05  # two-sided: a weight this clear overrules a correlation
 STEADYING_RIDGE = 1e-6  # on the correlation matrix, so that dependent columns share their evidence
 # Squares of values beyond this, or of their inverses, would leave the range of a double.
 LARGEST_VALUE = 1e100
-quiet_overflow = np.errstate(
-    over="ignore", invalid="ignore"
-)  # `_centre_scale_and_signs` refuses such values, and says why
+# `_centre_scale_and_signs` refuses such values, and says why.
+quiet_overflow = np.errstate(over="ignore", invalid="ignore")
 
 
 class Moments(NamedTuple):
@@ -62,6 +62,29 @@ class Moments(NamedTuple):
         if n >= length:  # a block may still hold rows from when it was last full
             blocks[np.arange(length) >= counts[:, None] % length] = 0
         sums += blocks.mT @ blocks
+        return cls._of_sums(origins, sums)
+
+    @classmethod
+    @quiet_overflow
+    def of_sparse(cls, X: Any, y: Array, weights: Array | None) -> Self:
+        """The moments of all the rows of a CSR matrix."""
+        n, p = X.shape
+        X = scipy.sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        # Only a full column is measured from its first cell. Any other holds a zero, which serves as well.
+        origin = X[:1].toarray()[0] * (np.bincount(X.indices, minlength=p) == n)
+        X.data -= origin[X.indices]
+        rest = np.column_stack([y - y[0], np.ones(n)])
+        if weights is not None:
+            X.data *= np.sqrt(weights).repeat(np.diff(X.indptr))
+            rest *= np.sqrt(weights)[:, None]
+        cross = X.T @ rest
+        sums = np.block([[(X.T @ X).toarray(order="C"), cross], [cross.T, rest.T @ rest]])
+        return cls._of_sums(np.append(origin, y[0])[None], sums[None])
+
+    @classmethod
+    def _of_sums(cls, origins: Array, sums: Array) -> Self:
+        """From the sums of r r' over the rows r = [x, y, 1], where [x, y] is measured from `origins`."""
         # mean = origin + total / n, and scatter = products - total total' / n
         count, total = sums[:, -1, -1], sums[:, -1, :-1]
         shift = total / count[:, None]
@@ -118,10 +141,15 @@ class StackedProblems:
     @classmethod
     @quiet_overflow
     def of_rows(
-        cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0, weights: Array | None = None
+        cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0, weights: Array | None = None, needs_gram: bool = True
     ) -> Self:
-        """A row counts as many times as its weight, which must be above 0."""
-        if not is_wide(X):
+        """A row counts as many times as its weight, which must be above 0. A tall X may be a CSR matrix.
+
+        Without `needs_gram`, a tall table with many columns also stays as rows, which spares X'X.
+        """
+        if not isinstance(X, np.ndarray):
+            return cls.of_moments(Moments.of_sparse(X, y, weights), standardize, fit_intercept, first)
+        if X.shape[1] <= MANY_COLUMNS or (needs_gram and not is_wide(X)):
             return cls.of_moments(Moments.of_folds(X, y, None, weights), standardize, fit_intercept, first)
         weights = np.ones(len(y)) if weights is None else weights
         count = weights.sum(keepdims=True)
@@ -166,16 +194,17 @@ class StackedProblems:
         freedom = (self.count - (1 + squares.shape[1]) + dead.sum(axis=1)).tolist()
         if max(freedom) < 1:
             return self.signs
-        # b = H X'y and var(b) = s^2 H X'X H, where H = (X'X + R)^-1 for a slight diagonal ridge R.
-        steadied = self.matrix.copy()
+        # b = H X'y and var(b) = s^2 H X'X H = s^2 (H - H R H), where H = (X'X + R)^-1 for a slight diagonal ridge R.
+        steadied, ridge = self.matrix.copy(), STEADYING_RIDGE * squares + dead
         diagonals = np.einsum("kii->ki", steadied)  # a view
-        diagonals += STEADYING_RIDGE * squares + dead
-        inverse = np.linalg.inv(steadied)
+        diagonals += ridge
+        inverse = _positive_inverses(steadied)
         weights = np.vecdot(inverse, self.xy[:, None])
         # b_j is significant if b_j^2 > t^2 var(b_j), with s^2 = (y'y - b'X'y) / freedom.
         residual_squares = self.yy - np.vecdot(weights, self.xy)
         bars = residual_squares * _critical_shares(tuple(freedom))
-        significant = weights * weights > bars[:, None] * np.vecdot(inverse @ self.matrix, inverse)
+        variances = inverse.diagonal(axis1=1, axis2=2) - np.vecdot(inverse * ridge[:, None], inverse)
+        significant = weights * weights > bars[:, None] * np.maximum(variances, 0)
         return np.where(significant, np.sign(weights), self.signs)
 
     def times_gram(self, weights: Array) -> Array:
@@ -197,7 +226,22 @@ class StackedProblems:
 
 
 def is_wide(X: Array) -> bool:
-    return X.shape[1] > max(X.shape[0], 64)
+    return X.shape[1] > max(X.shape[0], MANY_COLUMNS)
+
+
+def _positive_inverses(matrices: Array) -> Array:
+    """Of a stack of positive definite matrices. For large ones, Cholesky's method takes a third of the time."""
+    if matrices.shape[-1] <= MANY_COLUMNS:
+        return np.linalg.inv(matrices)
+    inverses = np.empty_like(matrices)
+    for matrix, inverse in zip(matrices, inverses, strict=True):
+        factor, is_indefinite = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
+        if is_indefinite:  # by rounding
+            return np.linalg.inv(matrices)
+        lower = scipy.linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        np.add(lower, lower.T, out=inverse)
+        np.fill_diagonal(inverse, lower.diagonal())
+    return inverses
 
 
 @lru_cache(maxsize=1024)

@@ -38,7 +38,7 @@ class _GroupedRegressor(RegressorMixin, BaseEstimator):
 
     def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         check_row_labels(X, y=y)
-        inputs, responses = training_arrays(self, X, y, least_rows=2)
+        inputs, responses = training_arrays(self, as_dense(X), y, least_rows=2)
         return inputs, responses.astype(np.float64)
 
     def _prepare(self, X: Array, y: Array, folds: Sequence[Rows] | None = None) -> GroupedRidge:

@@ -1,7 +1,6 @@
 # The logistic loss of yes-or-no outcomes, and its derivatives. `solvers.logistic` checks all arguments.
 
 cimport cython
-from libc.string cimport memset
 
 import numpy as np
 
@@ -46,8 +45,7 @@ cdef class BinaryLikelihood(Loss):
         cdef vec* small = self.small
         cdef vec u, part, zero = splat(0.0), loss = splat(0.0)
         self.set_coef(b)
-        if gradient:
-            memset(self.sums, 0, q * (q + 1) * sizeof(vec))
+        self.clear_sums(gradient, hessian)
         for chunk in range((self.blocks + CHUNK - 1) // CHUNK):
             start = chunk * CHUNK
             n, z = min(<Py_ssize_t>CHUNK, self.blocks - start), self.z + start * q
@@ -66,28 +64,29 @@ cdef class BinaryLikelihood(Loss):
             loss += part
             self.spend(n * q)
             if gradient:
-                self.add_derivatives(start, n)
+                self.add_derivatives(start, n, hessian != NULL)
         if gradient:
             self.sum_lanes(gradient, hessian)
         return lane_sum(&loss)
 
-    cdef inline int add_derivatives(self, Py_ssize_t start, Py_ssize_t n) except -1 nogil:
+    cdef inline int add_derivatives(self, Py_ssize_t start, Py_ssize_t n, bint with_hessian) except -1 nogil:
         """With P = 1 / (1 + exp(-u)): gradient += weight P z, and Hessian += weight P (1 - P) z z'."""
         cdef Py_ssize_t q = self.q, r, j
         cdef const vec* z = self.z + start * q
         cdef vec* weighted = self.weighted
         cdef vec* sums = self.sums
-        cdef vec greater, lesser, slope, curvature, cell
+        cdef vec greater, lesser, slope, curvature
         for r in range(n):
             greater = reciprocal(1.0 + self.small[r])  # of P and 1 - P
             lesser = self.small[r] * greater
             slope = self.weight[start + r] * where_positive(self.utility[r], greater, lesser)
             curvature = self.weight[start + r] * greater * lesser
             for j in range(q):
-                cell = z[r * q + j]
-                sums[j] += slope * cell
-                weighted[r * q + j] = curvature * cell
-        return self.add_to_hessian(z, n)
+                sums[j] += slope * z[r * q + j]
+            if with_hessian:
+                for j in range(q):
+                    weighted[r * q + j] = curvature * z[r * q + j]
+        return self.add_to_hessian(z, n) if with_hessian else 0
 
     def losses(self, const double[:, ::1] coefs):
         """The loss at each row of weights."""

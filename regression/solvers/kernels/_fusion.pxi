@@ -36,24 +36,6 @@ cdef int by_pull(const void* left, const void* right) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept:
-    """Eight sums run at once, where one would wait on itself."""
-    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t i, j, whole = n - n % 8
-    for i in range(0, whole, 8):
-        for j in range(8):
-            sums[j] += a[i + j] * b[i + j]
-    for i in range(whole, n):
-        sums[0] += a[i] * b[i]
-    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
-
-
-cdef inline void add_multiple(double* to, double multiple, const double* values, Py_ssize_t n) noexcept:
-    cdef Py_ssize_t i
-    for i in range(n):
-        to[i] += multiple * values[i]
-
-
 @cython.final
 cdef class FusionSolver:
     """Minimizes w'Gw - 2 xy'w + alpha x penalty. Each `solve` starts from the last one's answer.

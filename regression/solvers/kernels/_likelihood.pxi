@@ -3,7 +3,6 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, log
-from libc.string cimport memset
 
 import numpy as np
 
@@ -25,6 +24,7 @@ cdef class Likelihood(Loss):
     cdef vec* target
     cdef vec* mean
     cdef vec* centred
+    cdef Py_ssize_t waiting  # rows of `centred` and `weighted` that the Hessian does not hold yet
 
     def __cinit__(self, const double[:, ::1] Z, const double[::1] targets, const Py_ssize_t[::1] starts,
                   const double[::1] weights, const Py_ssize_t[::1] members, const unsigned char[::1] stop):
@@ -87,8 +87,8 @@ cdef class Likelihood(Loss):
         cdef vec top, total
         cdef double loss = 0
         self.set_coef(b)
-        if gradient:
-            memset(self.sums, 0, q * (q + 1) * sizeof(vec))
+        self.clear_sums(gradient, hessian)
+        self.waiting = 0
         for block in range(self.blocks):
             # log(sum_r exp(u_r)) = top + log(sum_r exp(u_r - top)), which cannot overflow.
             rows = self.utilities(block, &top)
@@ -102,17 +102,18 @@ cdef class Likelihood(Loss):
             if gradient:
                 self.add_derivatives(block, rows, &total)
         if gradient:
+            self.add_to_hessian(self.centred, self.waiting)
             self.sum_lanes(gradient, hessian)
         return loss
 
     cdef inline int add_derivatives(self, Py_ssize_t block, Py_ssize_t rows, const vec* total) except -1 nogil:
         """Add the mean and the covariance of each set's rows under the model's probabilities."""
-        cdef Py_ssize_t q = self.q, r, j, k, done = 0, n
+        cdef Py_ssize_t q = self.q, r, j, k
         cdef const vec* z = self.z + self.first[block] * q
         cdef const vec* odds = self.utility
         cdef vec* mean = self.mean
-        cdef vec* centred = self.centred
-        cdef vec* weighted = self.weighted
+        cdef vec* centred
+        cdef vec* weighted
         cdef vec m0, m1, m2, m3, share, c, scale = reciprocal(total[0])
         # mean = sum_r P_r z_r, where P_r = odds_r / total
         for j in range(0, q, 4):
@@ -128,18 +129,19 @@ cdef class Likelihood(Loss):
             self.sums[j] += self.weight[block] * mean[j]
         # Hessian += weight sum_r P_r (z_r - mean) (z_r - mean)'
         scale = scale * self.weight[block]
-        while done < rows:
-            n = min(<Py_ssize_t>CHUNK, rows - done)
-            for r in range(n):
-                share = odds[done + r] * scale
-                for j in range(0, q, 4):
-                    for k in range(4):
-                        c = z[j + k] - mean[j + k]
-                        centred[r * q + j + k] = c
-                        weighted[r * q + j + k] = c * share
-                z += q
-            self.add_to_hessian(centred, n)
-            done += n
+        for r in range(rows):
+            share = odds[r] * scale
+            centred, weighted = self.centred + self.waiting * q, self.weighted + self.waiting * q
+            for j in range(0, q, 4):
+                for k in range(4):
+                    c = z[j + k] - mean[j + k]
+                    centred[j + k] = c
+                    weighted[j + k] = c * share
+            z += q
+            self.waiting += 1
+            if self.waiting == CHUNK:
+                self.add_to_hessian(self.centred, CHUNK)
+                self.waiting = 0
         return 0
 
     cdef double mistakes(self, const double* b) except? -1 nogil:

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.string cimport memset
 
 cdef enum:
     CHUNK = 48  # vectors of rows whose weighted copies fit in the first-level cache
@@ -20,7 +21,7 @@ cdef class Loss:
     cdef vec* sums  # the gradient, then the rows of the Hessian
 
     cdef double evaluate(self, const double* b, double* gradient, double* hessian) except? -1 nogil:
-        """The loss at b, and its derivatives unless `gradient` is NULL."""
+        """The loss at b, and those of its derivatives that are not NULL. The Hessian needs the gradient."""
         with gil:
             raise NotImplementedError
 
@@ -35,6 +36,11 @@ cdef class Loss:
                 if self.stop[0]:
                     raise KeyboardInterrupt
         return 0
+
+    @cython.final
+    cdef inline void clear_sums(self, const double* gradient, const double* hessian) noexcept nogil:
+        if gradient:
+            memset(self.sums, 0, self.q * (self.q + 1 if hessian else 1) * sizeof(vec))
 
     @cython.final
     cdef inline void set_coef(self, const double* b) noexcept nogil:
@@ -56,5 +62,5 @@ cdef class Loss:
         cdef Py_ssize_t p = self.p, j, k
         for j in range(p):
             gradient[j] = lane_sum(self.sums + j)
-            for k in range(j + 1):
+            for k in range(j + 1 if hessian else 0):
                 hessian[j * p + k] = hessian[k * p + j] = lane_sum(self.sums + self.q * (j + 1) + k)

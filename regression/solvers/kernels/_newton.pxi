@@ -1,8 +1,7 @@
 # Newton's method on a penalized `Loss`, along a path of penalties.
 
-cimport cython
 from libc.math cimport fabs, log
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
@@ -33,7 +32,6 @@ cdef inline void solve_in_place(double* A, double* x, Py_ssize_t n) noexcept nog
         x[i] = factor * inverse[i]
 
 
-@cython.final
 cdef class Newton:
     """Minimizes loss(b) + sum(ridge b^2) + alpha b'Pb, perhaps with the directed weights held to 0 or more.
 
@@ -47,6 +45,7 @@ cdef class Newton:
     cdef Py_ssize_t[::1] free
     cdef Py_ssize_t p, anchor
     cdef bint nonnegative
+    cdef bint exact  # whether `hessian` is kept
     cdef double alpha, tolerance, loss
     cdef list memory
     cdef double* b  # where `loss`, `gradient` and `hessian` hold; they include the ridge, but not P
@@ -68,7 +67,7 @@ cdef class Newton:
         cdef Py_ssize_t p = likelihood.p
         self.likelihood, self.P, self.ridge, self.reach, self.p = likelihood, P, ridge, reach, p
         self.directed, self.anchor, self.nonnegative, self.tolerance = directed, anchor, nonnegative, tolerance
-        self.free = np.empty(p, np.intp)
+        self.free, self.exact = np.empty(p, np.intp), True
         # One allocation, cut into the arrays in turn. `solution` takes 2p, for `solve_in_place`.
         self.memory = []
         self.b = <double*>zeros(self.memory, p * (11 + 2 * p))
@@ -125,16 +124,17 @@ cdef class Newton:
 
     cdef int move_to(self, const double* b) except -1 nogil:
         cdef Py_ssize_t j
-        memcpy(self.b, b, self.p * sizeof(double))
-        self.loss = self.likelihood.evaluate(b, self.gradient, self.hessian)
+        memmove(self.b, b, self.p * sizeof(double))
+        self.loss = self.likelihood.evaluate(b, self.gradient, self.hessian if self.exact else NULL)
         # The ridge adds r b^2 to the loss, 2 r b to the gradient, and 2 r to the Hessian's diagonal.
         for j in range(self.p):
             self.loss += self.ridge[j] * b[j] * b[j]
             self.gradient[j] += 2 * self.ridge[j] * b[j]
-            self.hessian[j * self.p + j] += 2 * self.ridge[j]
+            if self.exact:
+                self.hessian[j * self.p + j] += 2 * self.ridge[j]
         return 0
 
-    cdef inline double penalty(self, const double* b) noexcept nogil:
+    cdef double penalty(self, const double* b) noexcept nogil:
         """alpha b'Pb, leaving its gradient in `pull`."""
         cdef double common = b[self.anchor] if self.anchor >= 0 else 0, total = 0, row
         cdef Py_ssize_t j, k

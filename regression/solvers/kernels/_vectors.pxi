@@ -92,6 +92,24 @@ cdef inline void add_products(const vec* a, const vec* b, Py_ssize_t rows, Py_ss
     out[q], out[q + 1], out[q + 2], out[q + 3] = t0, t1, t2, t3
 
 
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    """Eight sums run at once, where one would wait on itself."""
+    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i, j, whole = n - n % 8
+    for i in range(0, whole, 8):
+        for j in range(8):
+            sums[j] += a[i + j] * b[i + j]
+    for i in range(whole, n):
+        sums[0] += a[i] * b[i]
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+
+
+cdef inline void add_multiple(double* to, double multiple, const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] += multiple * values[i]
+
+
 cdef void* zeros(list owner, Py_ssize_t doubles) except NULL:
     """Zeroed memory that starts a cache line, and lives as long as `owner`."""
     cdef double[::1] memory = np.zeros(doubles + 8)
