@@ -10,6 +10,8 @@ cimport cython
 from libc.math cimport NAN, copysign, fabs, sqrt
 from libc.string cimport memcpy, memset
 
+include "../solvers/kernels/_vectors.pxi"
+
 cdef Py_ssize_t BLOCKED = 48  # from so many columns on, LAPACK is quicker
 cdef double LARGE = 1e100
 
@@ -62,19 +64,15 @@ cdef inline void clear_column(double* top, double* rows, Py_ssize_t count, Py_ss
 
 cdef inline void clear_row(double* top, Py_ssize_t count, Py_ssize_t width, Py_ssize_t stride) noexcept:
     """Reflect the columns of `top` and of `count` rows below it, so that `top` has nothing past its first."""
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i
     cdef double* row
     cdef double total, tau = find_reflection(top, top + 1, width - 1, 1)
     # A -= (tau A v) v'
     for i in range(1, count + 1):
         row = top + i * stride
-        total = row[0]
-        for j in range(1, width):
-            total += row[j] * top[j]
-        total *= tau
+        total = tau * (row[0] + dot(row + 1, top + 1, width - 1))
         row[0] -= total
-        for j in range(1, width):
-            row[j] -= total * top[j]
+        add_multiple(row + 1, -total, top + 1, width - 1)
 
 
 @cython.final
