@@ -10,6 +10,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import BayesianRidge, ElasticNetCV, LassoCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold
@@ -42,7 +43,8 @@ def rows(turns: int, tiny: bool = False) -> Iterator[Row]:
 
     With `tiny`, every part runs at a size that only shows that it works.
     """
-    for part in (_against_lasso_cv, _against_glum, _study, _estimators, _bayesian, _logistic, _two_groups, _choices):
+    tuned = (_against_lasso_cv, _against_glum, _study)
+    for part in (*tuned, _estimators, _many_columns, _bayesian, _logistic, _two_groups, _choices):
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             measured = list(part(turns, tiny))
@@ -186,15 +188,44 @@ def _bayesian(turns: int, tiny: bool) -> Iterator[Row]:
 
 
 def _logistic(turns: int, tiny: bool) -> Iterator[Row]:
-    """With no known direction, ours is a ridge. scikit-learn's default solver stops much further from the optimum."""
-    for n, p in [(40, 3)] if tiny else [(40, 11), (30_000, 25), (2000, 200)]:
+    """With no known direction, ours is a ridge. Each peer's name says how far its weights are from ours."""
+    peers = {
+        "newton-cholesky": LogisticRegression(C=0.5, solver="newton-cholesky"),
+        "lbfgs": LogisticRegression(C=0.5),
+        "lbfgs at tol=1e-8": LogisticRegression(C=0.5, tol=1e-8),
+    }
+    for n, p in [(40, 3)] if tiny else [(40, 11), (30_000, 25), (2000, 200), (1500, 400)]:
         X, y = _problem(n, p)
+        X /= X.std(axis=0)  # so that the penalties are the same
         outcomes = y / y.std() + np.random.default_rng(1).logistic(scale=0.5, size=n) > 0
-        ours = _milliseconds(partial(LogisticSTEW().fit, X, outcomes), turns)
-        for solver in ("newton-cholesky", "lbfgs"):
-            yardstick = _milliseconds(partial(LogisticRegression(C=0.5, solver=solver).fit, X, outcomes), turns)
-            name = f"LogisticRegression, {solver}"
+        model = LogisticSTEW()
+        ours = _milliseconds(partial(model.fit, X, outcomes), turns)
+        for solver, peer in peers.items():
+            yardstick = _milliseconds(partial(peer.fit, X, outcomes), turns)
+            name = f"LogisticRegression, {solver}, off by {abs(peer.coef_[0] - model.coef_).max():.0e}"
             yield "Estimators", f"LogisticSTEW(), {n:,} x {p}", ours, "ms", yardstick / ours, name
+
+
+def _many_columns(turns: int, tiny: bool) -> Iterator[Row]:
+    n, p = (40, 3) if tiny else (1500, 400)
+    X, y = _problem(n, p)
+    thin = sparse.random_array((60 * n, p), density=0.01, format="csr", rng=0)
+    cases: list[tuple[str, Any, Any, tuple[Any, Array]]] = [
+        ("", STEW(), Ridge(), (X, y)),
+        (", sparse with 1% filled", STEW(), Ridge(tol=1e-10), (thin, thin @ X[0] + np.resize(y, 60 * n))),
+        ("", two_group.GroupBayesianRidge(), BayesianRidge(), _problem(p, p * 3 // 4)),
+    ]
+    for kind, model, peer, data in cases:
+        ours, yardstick = (_milliseconds(partial(each.fit, *data), turns) for each in (model, peer))
+        shape = data[0].shape
+        yield "Estimators", f"{model}, {shape[0]:,} x {shape[1]}{kind}", ours, "ms", yardstick / ours, str(peer)
+    # RidgeCV refits for each fold and penalty, so it gets a tenth of our grid, and one turn.
+    n, p = (20, 70) if tiny else SHAPES[-1]
+    wide = _problem(n, p)
+    yardstick = _milliseconds(partial(RidgeCV(np.geomspace(1, 1e6, 10), cv=10).fit, *wide))
+    ours = _milliseconds(partial(STEWCV().fit, *wide), turns)
+    name = "RidgeCV(cv=10) with only 10 penalties"
+    yield "Cross-validation", f"STEWCV(), {n} x {p:,}", ours, "ms", yardstick / ours, name
 
 
 def _choices(turns: int, tiny: bool) -> Iterator[Row]:
