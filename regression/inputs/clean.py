@@ -21,7 +21,9 @@ def training_arrays(
     """
     clean = clean_arrays(X, y, scan)
     if clean is None or len(clean[0]) < least_rows:
-        return validate_data(model, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows)
+        return validate_data(
+            model, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=y_numeric, ensure_min_samples=least_rows
+        )
     if isinstance(X, np.ndarray):
         model.n_features_in_ = X.shape[1]
         vars(model).pop("feature_names_in_", None)  # from an earlier fit

@@ -120,7 +120,7 @@ class StackedProblems:
     yy: Array  # (K,) y'y
     column_squares: Array  # (K, p) the diagonal of X'X
     matrix: Array  # X'X as (K, p, p), or if `wide`, [X, y] as (1, n, p + 1)
-    wide: bool
+    wide: bool  # whether the rows are kept
     centred: bool  # whether an intercept is fitted
     first: int = 0  # the place of the first of these among all the problems of a cross-validation
     inherited_rounding: Array | float = 0.0  # of the problems that these were computed from
@@ -141,7 +141,14 @@ class StackedProblems:
     @classmethod
     @quiet_overflow
     def of_rows(
-        cls, X: Array, y: Array, standardize: bool, fit_intercept: bool, first: int = 0, weights: Array | None = None, needs_gram: bool = True
+        cls,
+        X: Array,
+        y: Array,
+        standardize: bool,
+        fit_intercept: bool,
+        first: int = 0,
+        weights: Array | None = None,
+        needs_gram: bool = True,
     ) -> Self:
         """A row counts as many times as its weight, which must be above 0. A tall X may be a CSR matrix.
 
@@ -232,15 +239,16 @@ def is_wide(X: Array) -> bool:
 def _positive_inverses(matrices: Array) -> Array:
     """Of a stack of positive definite matrices. For large ones, Cholesky's method takes a third of the time."""
     if matrices.shape[-1] <= MANY_COLUMNS:
-        return np.linalg.inv(matrices)
+        return np.asarray(np.linalg.inv(matrices), np.float64)
     inverses = np.empty_like(matrices)
     for matrix, inverse in zip(matrices, inverses, strict=True):
         factor, is_indefinite = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
         if is_indefinite:  # by rounding
-            return np.linalg.inv(matrices)
-        lower = scipy.linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        np.add(lower, lower.T, out=inverse)
-        np.fill_diagonal(inverse, lower.diagonal())
+            inverse[:] = np.linalg.inv(matrix)
+        else:
+            lower = scipy.linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+            np.add(lower, lower.T, out=inverse)
+            np.fill_diagonal(inverse, lower.diagonal())
     return inverses
 
 

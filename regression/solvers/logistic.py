@@ -79,11 +79,13 @@ class LogisticPenalty(NamedTuple):
         u = problem.directions(self.directions)[0] * penalized
         known, start = int(np.count_nonzero(u)), int(problem.centred)
         squares = problem.column_squares[0, penalized]
-        variance, multiple = squares.mean() / problem.count[0] if len(squares) else 1.0, max(known, 1)
+        variance = squares.mean() / problem.count[0] if len(squares) else 1.0
+        multiple = max(known, 1)
         least_alpha = LEAST_RIDGE * variance / multiple if alphas is None else float(alphas[0])
         firm = not len(free) and least_alpha >= FIRM_RIDGE * squares.max(initial=0) / multiple
-        if by_column := firm and alphas is not None and len(alphas) == 1 and MANY_COLUMNS < len(u) <= len(X):
-            values, basis = squares, _projection(u, penalized)
+        by_column = firm and alphas is not None and len(alphas) == 1 and MANY_COLUMNS < len(u) <= len(X)
+        if by_column:
+            values, basis = np.empty(0), _projection(u, penalized)  # only a grid needs the eigenvalues
         else:
             values, basis = _span_of_differences(problem, u, penalized)
         first_difference = start + len(free) + bool(known)
@@ -97,15 +99,14 @@ class LogisticPenalty(NamedTuple):
             to_weights[first_difference - 1], ridge[first_difference - 1] = u, self.common_ridge
         to_coef, centre = to_weights * problem.scale[0], problem.centre[0, :-1]
         Z = np.empty((len(X), len(to_coef)))
+        multiplied = first_difference if by_column else len(to_coef)
         for row in range(0, len(X), step := 1 + STACK_CELLS // 16 // len(u)):
             centred, out = X[row : row + step] - centre, Z[row : row + step]
-            if by_column:  # the same product, in O(p) for each row: d's part is the scaled row, less its part along u
-                out[:, :first_difference] = centred @ to_coef[:first_difference].T
+            np.matmul(centred, to_coef[:multiplied].T, out=out[:, :multiplied])
+            if by_column:  # d's coordinates need no product: they are the scaled row, less its part along u
                 np.multiply(centred, problem.scale[0], out=out[:, first_difference:])
                 if known:
                     out[:, first_difference:] -= np.outer(out[:, first_difference - 1], u / known)
-            else:
-                np.matmul(centred, to_coef.T, out=out)
         to_intercept = -to_coef @ centre
         Z[:, :start] = to_intercept[:start] = 1
         # The loss curves by at most value / 4 along a component, so at the grid's end under 0.01% of each is left.

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from regression_cases import penalty_matrix, random_problem
@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, PredefinedSplit
 
-from regression import LogisticSTEW, LogisticSTEWCV
+from regression import STEW, LogisticSTEW, LogisticSTEWCV
 from regression.solvers import logistic
 from regression.solvers.folds import assign_folds
 from regression.solvers.kernels import _kernel_baseline
@@ -33,6 +33,9 @@ def outcomes(n, p, seed=0):
     st.floats(0.01, 9),
     st.booleans(),
 )
+@example(seed=0, n=250, p=70, alpha=0.5, common_ridge=1, intercept=True)  # L-BFGS, in the columns as they are
+@example(seed=3, n=250, p=70, alpha=0.01, common_ridge=0.01, intercept=False)
+@example(seed=3, n=200, p=30, alpha=0.5, common_ridge=1, intercept=True)  # L-BFGS, in the principal components
 def test_agrees_with_a_plain_minimizer(seed, n, p, alpha, common_ridge, intercept):
     X, y = outcomes(n, p, seed)
     d = np.random.default_rng(seed).choice([-1, 1, 0][: 2 + seed % 2], p)
@@ -64,11 +67,34 @@ def test_no_directions_is_scikit_learns_ridge_and_a_huge_alpha_equal_weights():
     assert_allclose(weights, weights[0] * np.array([1, -1, 1, 0]), atol=1e-12)
 
 
+@pytest.mark.parametrize("alpha", [1e-5, 1e-3, 3.0, 1e6])
+@pytest.mark.parametrize("likeness", [0, 0.999])
+def test_many_columns_give_scikit_learns_ridge_however_alike_they_are(alpha, likeness):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 80)), rng.integers(0, 4, 300)
+    X = likeness * X[:, rng.integers(0, 30, 80)] + (1 - likeness) * rng.normal(size=X.shape)
+    X[:, 5], X[:, 6] = 2, X[:, 7]
+    y = X[:, 10:20].sum(axis=1) + 3 * rng.logistic(size=300) > 0
+    theirs = LogisticRegression(C=0.5 / alpha, solver="newton-cholesky", tol=1e-13).fit(X, y, weights)
+    ours = LogisticSTEW(alpha, standardize=False).fit(X, y, weights)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), rtol=1e-5, atol=1e-5)
+    assert_allclose(ours.coef_, theirs.coef_[0], rtol=0, atol=1e-5 * abs(theirs.coef_).max())
+
+
+def test_many_columns_get_the_directions_that_stew_learns():
+    X, y = outcomes(400, 70)
+    for rule in ("auto", "correlation"):
+        assert_array_equal(
+            LogisticSTEW(directions=rule).fit(X, y).directions_, STEW(directions=rule).fit(X, y).directions_
+        )
+
+
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
         ((40, 4), {"directions": "auto"}),
         ((14, 70), {"directions": {0: 1, 1: -1}}),
+        ((90, 30), {"directions": "correlation"}),
         ((30, 3), {"cv": KFold(3), "unpenalized": 0}),
     ],
 )
@@ -119,8 +145,9 @@ def test_labels_and_awkward_data():
         LogisticSTEW(common_ridge=-1).fit(X, y)
 
 
-def test_every_kernel_gives_the_same_bits(monkeypatch):
-    X, y = outcomes(300, 6)
+@pytest.mark.parametrize("p", [6, 30])
+def test_every_kernel_gives_the_same_bits(monkeypatch, p):
+    X, y = outcomes(300, p)
     usual = LogisticSTEWCV().fit(X, y).log_loss_path_
     monkeypatch.setattr(logistic, "kernel", _kernel_baseline)
     assert LogisticSTEWCV().fit(X, y).log_loss_path_.tobytes() == usual.tobytes()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from regression_cases import made_up_table, random_problem
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.linalg import null_space
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -16,8 +16,18 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from regression import STEW, STEWCV, ConditionalLogit, ConditionalLogitCV, EqualWeights, TotalVariation, two_group
+from regression import (
+    STEW,
+    STEWCV,
+    BayesianSTEW,
+    ConditionalLogit,
+    ConditionalLogitCV,
+    EqualWeights,
+    TotalVariation,
+    two_group,
+)
 from regression.errors import Refusal
+from regression.inputs.sparse import MAX_SPARSE_CELLS, dense_unless_thin
 from regression.rivals import cross_validated_errors
 from regression.two_group import GroupBayesianRidge, GroupRidgeCV
 
@@ -174,6 +184,47 @@ def test_sparse_input_fits_as_dense_does(model):
     assert sparse.issparse(coded)
     expected = clone(model).fit(coded.toarray(), y).predict(coded.toarray())
     assert_allclose(make_pipeline(coder, clone(model)).fit(table, y).predict(table), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [STEW(), STEW(0), STEW(q=1, directions="lasso"), STEW(fit_intercept=False, unpenalized=[3]), BayesianSTEW()],
+    ids=repr,
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_thin_sparse_table_fits_as_the_dense_one_does(model, weighted):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 60)) * (rng.random((300, 60)) < 0.02)
+    X[:, 0], X[:, 1], X[:, 2] = 1e6 + rng.normal(size=300), 0.1, 0  # far from zero, constant, and empty
+    y = X @ rng.normal(size=60) + rng.normal(size=300)
+    weights = rng.integers(0, 4, 300) / 2 if weighted else None
+    thin = sparse.csr_array(X)
+    assert dense_unless_thin(thin) is thin
+    found, expected = (clone(model).fit(table, y, weights) for table in (thin, X))
+    assert_allclose(found.coef_, expected.coef_, rtol=1e-6, atol=1e-6)
+    assert_allclose(found.predict(thin), expected.predict(X), rtol=1e-7, atol=1e-5)
+    assert_array_equal(thin.toarray(), X)
+
+
+def test_a_thin_sparse_table_is_never_filled_in():
+    X = sparse.random_array((600_000, 500), density=1e-4, rng=0)
+    assert X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS
+    assert_allclose(EqualWeights(np.ones(500), standardize=False).fit(X, 3 * X.sum(axis=1) + 1).coef_, 3)
+    X.data[0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        STEW().fit(X, np.ones(600_000))
+
+
+@pytest.mark.parametrize("p", [20, 80])
+def test_auto_directions_follow_the_t_test(p):
+    X, y = random_problem(3 * p, p, noise=3)
+    design, freedom = np.column_stack([X, np.ones(len(y))]), len(y) - p - 1
+    weights, squares = np.linalg.lstsq(design, y)[:2]
+    t = (weights / np.sqrt(squares / freedom * np.linalg.inv(design.T @ design).diagonal()))[:p]
+    correlations = np.corrcoef(y, X.T)[0, 1:]
+    expected = np.sign(np.where(abs(t) > stats.t.ppf(0.975, freedom), t, correlations))
+    assert (expected != np.sign(correlations)).any() and (expected != np.sign(t)).any()
+    assert_array_equal(STEW().fit(X, y).directions_, expected)
 
 
 def test_sparse_choices_and_the_size_limit(trips):
