@@ -12,7 +12,7 @@ cdef enum:
     SHORT_HEAD = 24    # bytes of a `Status` that are stored: up to `unused`
     LONG_HEAD = 44     # or all its fields, under the rules that need them
     CACHE_LINE = 64    # bytes
-    POOL = 64          # games whose placements `choose_all` takes together
+    POOL = 64          # games that are played in step; at most OWN_BATCH / 2
     OWN_BATCH = 128    # pieces whose afterstates a user's feature gets in one call; at least 2 * MAX_ACTIONS
 
 cdef enum Randomizer:  # in the order of rules.Randomizer
@@ -115,7 +115,7 @@ ctypedef struct Table:
     PerAction value[MAX_SLOTS]
     PerAction landing               # the row of the piece's lowest cell
     PerAction safe                  # all ones or zero
-    Scores score
+    Scores score                    # only where the scan had weights
     uint64_t safe_bits
     int actions                     # of the piece that was scanned
 

@@ -61,7 +61,8 @@ cdef inline void write_number(uint8_t** memory, int field, Py_ssize_t i, int64_t
     (<int64_t*>memory[field])[i] = number
 
 
-cdef dict shown_pieces(rules):
+def shown_pieces(rules):
+    """The queue and the hold that these rules show, each as `name: (shape, dtype)`."""
     shown = {"queue": ((rules.preview,), np.int64)} if rules.preview else {}
     return shown | {"held": NUMBER} if rules.hold else shown
 

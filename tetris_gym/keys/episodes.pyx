@@ -21,6 +21,7 @@ import math
 
 import numpy as np
 
+from tetris_gym.engine.placements import shown_pieces
 from tetris_gym.errors import Refusal
 from tetris_gym.rules import PIECES
 
@@ -46,11 +47,6 @@ cdef inline void write_queues(const KeyGame* games, int count, int preview, int6
     for k in range(preview):
         for i in range(count):
             out[i * preview + k] = games[i].game.status.queue[k]
-
-
-cdef dict shown_pieces(rules):
-    shown = {"queue": ((rules.preview,), np.int64)} if rules.preview else {}
-    return shown | {"held": NUMBER} if rules.hold else shown
 
 
 def observation_parts(KeyEngine engine not None, observation):
