@@ -50,13 +50,13 @@ def compare(
     Args:
         agents: Each a learner with any of train's settings, as in m-learning:penalty=ridge,iterations=50 or
             mine.py:Mine:rate=0.1; a fixed policy such as bcts, policy:value or mine.py:act, for a reference line; or
-            a curve.csv. The setting label names an agent in the tables. By default both presets of M-learning and a
-            small CBMPI.
+            a curve.csv. A fixed policy takes evaluate's features, observation and code as settings. The setting label
+            names an agent in the tables. By default both presets of M-learning and a small CBMPI.
         out: The folder for the results. The same command again does only what is missing.
         replications: Independent runs of each agent.
         games: Scoring games for each final policy.
         curve_games: Scoring games at the earlier checkpoints, by default as many.
-        features: For every learner that does not name its own, such as dt or bcts,mine.py:bumps.
+        features: For every learner or function that does not name its own, such as dt or bcts,mine.py:bumps.
         iterations: For every learner that does not name its own.
     """
     from agents import comparison  # which `--help` need not wait for

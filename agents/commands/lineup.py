@@ -32,7 +32,7 @@ _NEXT_SETTING = re.compile(r",\s*(?=[\w-]+=(?![+-]1?(?:,|$))(?!(?<!directions=)l
 def chosen_agent(
     text: str, shared: dict[str, Any], rules: Rules, keys: KeyRules | None, table: TableFormat
 ) -> tuple[str, Learner | Policy | Curve]:
-    """The label and the agent that an argument stands for. `shared` are settings for each learner that has them."""
+    """The label and the agent that an argument stands for. `shared` are settings for each agent that has them."""
     name, _, settings = text.partition(":")
     if name in LEARNERS:
         return _learner(text, learner_class(name), settings, shared)
@@ -46,7 +46,8 @@ def chosen_agent(
             return _learner(text, found, settings, shared)
         if isinstance(found, Learner):
             return _given(text, settings, ()).get("label", text), found
-        return _policy(text, name, settings, rules, keys)
+        observes_features = keys is None and not isinstance(found, Policy | type)  # a plain function
+        return _policy(text, name, settings, rules, keys, shared.get("features") if observes_features else None)
     if Path(name).exists() or suffix in (".csv", ".xlsx"):
         return _given(text, settings, ()).get("label", text), read_curve(name, rules, table, keys)
     raise Refusal(
@@ -65,10 +66,12 @@ def _given(text: str, settings: str, names: Collection[str]) -> dict[str, str]:
     return given
 
 
-def _policy(text: str, name: str, settings: str, rules: Rules, keys: KeyRules | None) -> tuple[str, Policy]:
+def _policy(
+    text: str, name: str, settings: str, rules: Rules, keys: KeyRules | None, features: str | None = None
+) -> tuple[str, Policy]:
     given = _given(text, settings, ("features", "observation", "code"))
     code = tuple(given["code"].split(",")) if "code" in given else ()
-    options = PolicyOptions(features=given.get("features"), observation=given.get("observation"), code=code)
+    options = PolicyOptions(features=given.get("features", features), observation=given.get("observation"), code=code)
     policy, _ = chosen_policy(name, options, dataclasses.replace(NO_RULE_OPTIONS, **vars(rules)), keys)
     return given.get("label", text), policy
 

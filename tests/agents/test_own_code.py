@@ -321,6 +321,8 @@ def test_the_commands_take_code_from_a_file_or_a_module(here, capsys):
     assert "holds no policy" in error(capsys, "evaluate", "plain")
     lineup = ("compare", "plain:label=a", "mine.py:lowest:features=bumpiness,label=b", "--replications", 1)
     assert summary(capsys, *lineup, *ON_LOW, "--out", "both")["agents"][1]["mean_lines"] == expected
+    shared = ("compare", "mine.py:lowest", "mine.py:First", "bcts", "--features", "bumpiness", "--replications", 1)
+    assert summary(capsys, *shared, *ON_LOW, "--out", "shared")["agents"][0]["mean_lines"] == expected
     with pytest.raises(FileNotFoundError) as caught:
         main(["evaluate", "mine.py:opens"])
     assert "'opens'" in caught.value.__notes__[0]
