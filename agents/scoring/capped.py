@@ -17,8 +17,11 @@ _Z_95, _Z_99 = 1.96, 2.576
 
 
 def warm_up_pieces(rules: Rules) -> int:
-    """Enough to fill the board eight times."""
-    return 2 * rules.width * rules.height
+    """Enough to fill the board 8 times, or a high one 16 times, where a game is slow to work its way to the top.
+
+    On 10x20, equal weights lose at four fifths of their steady rate after 400 pieces, and at all of it after 800.
+    """
+    return (4 if rules.height > 10 else 2) * rules.width * rules.height
 
 
 def whole_game_mean(

@@ -123,7 +123,7 @@ class _Course:
     def rounds(self, series: Series, pieces_left: int) -> int:
         """Enough to finish, but few enough that the need is judged again in good time."""
         growth = min(max(self._pieces_needed(series) / max(series.pieces, 1), 0.08), 0.3)
-        length = max(growth * series.age, series.warm_up / 4)
+        length = max(growth * series.age, series.least_length / 4)
         affordable = min(pieces_left, _MOST_IN_A_STRETCH) // (series.most_games * series.round_pieces)
         return min(math.ceil(length / series.round_pieces), affordable)
 
@@ -169,7 +169,7 @@ class _Course:
         if math.isinf(error):
             if series is self.plain:
                 return pieces / self.precision**2 / losses if losses >= 3 else math.inf
-            return max(2 * series.warm_up * series.most_games - series.pieces, series.pieces / 2)
+            return max((series.warm_up + series.least_length) * series.most_games - series.pieces, series.pieces / 2)
         return max(pieces * ((error / self.precision) ** 2 - 1), series.pieces / 2 if doubt else 0)
 
     def _owes_plain_games(self) -> bool:

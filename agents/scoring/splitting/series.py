@@ -51,6 +51,7 @@ class Series:
         self.ensembles = [
             Ensemble.new(simulator, seed_sequence(seed, purpose, replication, i)) for i in range(ENSEMBLES)
         ]
+        self.least_length = 2 * rules.width * rules.height  # in pieces for each game, once it has settled
         self.warm_up = self._settled_age = warm_up_pieces(rules)
         self.age = self.pieces = 0
         self._stretches: list[Stretch] = []
@@ -78,7 +79,7 @@ class Series:
 
     def verdict(self) -> Verdict:
         kept = self._kept()
-        if len(kept) < 3 or self.age - kept[0].first_age < self.warm_up:
+        if len(kept) < 3 or self.age - kept[0].first_age < self.least_length:
             return Verdict(math.nan, math.inf, "the games have not settled")
         lines, losses = np.array([stretch.lines for stretch in kept]), np.array([stretch.losses for stretch in kept])
         if not losses.any():
@@ -98,7 +99,7 @@ class Series:
         shares = losses.sum(0) / losses.sum()
         if 1 / (shares @ shares) < LEAST_EVEN_SHARES:
             return Verdict(mean, error, "a few ensembles carry most of the losses")
-        if self.danger is not None and self.age - kept[0].first_age < _least_warm_ups(mean) * self.warm_up:
+        if self.danger is not None and self.age - kept[0].first_age < _lengthening(mean) * self.least_length:
             return Verdict(mean, error, "losses this rare need a longer run")
         return Verdict(mean, error, "the rate of losses is still changing" if _drifts(kept) else None)
 
@@ -107,8 +108,8 @@ class Series:
         return [stretch for stretch in self._stretches if stretch.first_age >= settled]
 
 
-def _least_warm_ups(mean_lines: float) -> float:
-    """How long a series must last. A measure's errors pile up over the bins, and a short run then looks too good."""
+def _lengthening(mean_lines: float) -> float:
+    """Of the least length. A measure's errors pile up over the bins, and a short run then looks too good."""
     return min(max(math.log10(mean_lines / 1e7), 1) ** 2, 20)
 
 

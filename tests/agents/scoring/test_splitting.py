@@ -74,6 +74,12 @@ def test_the_standard_board_has_the_published_score(capsys):
     )
 
 
+def test_a_policy_that_is_slow_to_reach_the_top_is_not_flattered():
+    whole_games, error = 59_467, 1_206  # of `evaluate`, with 2,500 games and seed 5
+    found = estimate(load_policy("equal-weights"), rules=Rules(height=20), seed=20, jobs=1)
+    assert abs(found.mean_lines - whole_games) < 3 * math.hypot(found.std_error, error)
+
+
 def test_a_network_is_split_by_its_own_risk():
     found = estimate(load_policy("value-v1"), precision=0.15, jobs=1)
     assert "network" in found.method
