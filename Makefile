@@ -35,12 +35,13 @@ docs: .venv/docs
 benchmark: .venv/dev
 	$(BIN)/python scripts/benchmark.py
 
-# Builds the wheel from the sdist, and uses it in a new environment away from the checkout.
+# Builds the wheel from the sdist into build/wheel, and uses it in a new environment away from the checkout.
 check-wheel:
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	mkdir "$$work/source"; git ls-files | tar -cf - -T - | tar -xf - -C "$$work/source"; cd "$$work"; \
 	$(PYTHON) -m venv venv; venv/bin/pip install --quiet build; \
 	venv/bin/python -m build --outdir . source > build.log || { cat build.log; exit 1; }; rm -r source; \
+	rm -rf "$(CURDIR)/build/wheel"; mkdir -p "$(CURDIR)/build/wheel"; cp *.whl "$(CURDIR)/build/wheel"; \
 	venv/bin/pip install --quiet --no-compile *.whl; \
 	if venv/bin/pip list | grep -iE '^(torch|dask|distributed|pygame|moviepy|pooch|rdata|xlrd)'; then exit 1; fi; \
 	venv/bin/stew-tetris train m-learning --iterations 20 --games 10 --out m-learning; \
